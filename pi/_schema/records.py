@@ -45,3 +45,4 @@ class OpSchema(NamedTuple):
     # PyTorch's tags (`pointwise`, `nondeterministic_seeded`, `inplace_view`, ...), and `view`
     # where the results may alias the first operand.
     tags: frozenset[str]
+    mlir_name: str  # `torch.aten.add.Tensor`
