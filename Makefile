@@ -1,0 +1,81 @@
+# make demo   Install pi, without torch, and print ResNet-18's IR.
+# make test   Set up everything, then run every check.
+# make dev    Set up .venv, in which `pi` is this checkout. Repeat it after a change to C++.
+# make lint, make pytest, make smoke   The parts of `make test`.
+
+PYTHON ?= python3
+PYTEST_ARGS ?= -n 2
+
+VENV := .venv
+BIN := $(VENV)/bin
+DEMO_VENV := .venv-demo
+WHEEL_DIR := build/wheel
+
+# Resolving their dependencies would replace the pinned torch; the `dev` extra has what they need.
+MODEL_LIBRARIES := torchvision==0.29.1 timm==1.0.32 diffusers==0.43.0
+
+PACKAGE_SOURCES := pyproject.toml CMakeLists.txt TorchMLIRConfig.cmake \
+	$(shell find pi cpp_ext codegen/library -type f -not -name '*.pyc')
+HAND_WRITTEN_CPP := $(filter-out cpp_ext/generated/%,$(filter cpp_ext/%.cpp cpp_ext/%.h,$(PACKAGE_SOURCES)))
+
+.PHONY: demo test dev wheel lint pytest smoke tblgen clean
+.NOTPARALLEL:
+
+demo: $(DEMO_VENV)/installed
+	$(DEMO_VENV)/bin/python examples/resnet_ir.py
+
+test: lint smoke pytest
+
+$(DEMO_VENV)/installed: $(PACKAGE_SOURCES)
+	$(PYTHON) -m venv $(DEMO_VENV)
+	$(DEMO_VENV)/bin/pip install .
+	touch $@
+
+# This install only points at the checkout; `dev` supplies the build products.
+$(VENV)/installed: pyproject.toml Makefile
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -e '.[dev]' -C wheel.cmake=false -C editable.mode=inplace
+	$(BIN)/pip install -q --no-deps $(MODEL_LIBRARIES)
+	touch $@
+
+# The build folder stays, so only what has changed is compiled again.
+wheel: $(VENV)/installed
+	rm -rf $(WHEEL_DIR)
+	PATH="$(abspath $(BIN)):$$PATH" pip wheel -q . --no-deps --no-build-isolation \
+		-C build-dir=build/cmake -w $(WHEEL_DIR)
+
+# The tests import pi from the checkout, so it gets the wheel's extension and rule library.
+dev: wheel
+	$(BIN)/python -m zipfile -e $(WHEEL_DIR)/*.whl $(WHEEL_DIR)/contents
+	rm -rf pi/_core/_C.*.so pi/_infer/_library
+	mv $(WHEEL_DIR)/contents/pi/_core/_C.*.so pi/_core/
+	mv $(WHEEL_DIR)/contents/pi/_infer/_library pi/_infer/
+	$(BIN)/python -m compileall -q pi
+
+lint: dev
+	$(BIN)/python -m codegen --check
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(HAND_WRITTEN_CPP)
+	$(BIN)/lint-imports
+
+pytest: dev tblgen
+	PATH="$(abspath $(BIN)):$$PATH" pytest $(PYTEST_ARGS)
+
+smoke: wheel
+	PYTHON=$(BIN)/python tests/smoke/run $(WHEEL_DIR)/*.whl
+
+# The test of `python -m codegen --td` runs llvm-tblgen.
+tblgen:
+	@if command -v llvm-tblgen >/dev/null; then :; \
+	elif [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
+		apt-get update -qq && \
+		DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends llvm; \
+	else \
+		echo "The tests need llvm-tblgen on PATH (Debian and Ubuntu: apt install llvm)." >&2; \
+		exit 1; \
+	fi
+
+clean:
+	rm -rf build $(VENV) $(DEMO_VENV) pi/_core/_C.*.so pi/_infer/_library
