@@ -157,22 +157,22 @@ TYPES = {each.name: each for each in (*_ITEMS, *_LISTS)}
 @dataclass(frozen=True)
 class AttributeConstraint:
     sample: str  # An attribute that meets it.
-    annotation: str  # What Python may pass for it, besides an `ir.Attribute`.
+    annotations: tuple[str, ...] = ()  # What Python may pass for it, besides an `ir.Attribute`.
 
 
 # Stands for a constraint that ODS leaves unnamed, such as `AnyAttrOf<[F64Attr, I64Attr]>`.
 UNNAMED_ATTRIBUTE = "AnyAttr"
 
 ATTRIBUTES = {
-    UNNAMED_ATTRIBUTE: AttributeConstraint("0 : i64", "float"),
-    "BoolAttr": AttributeConstraint("true", "bool"),
-    "Builtin_AffineMapAttr": AttributeConstraint("affine_map<() -> ()>", "ir.AffineMap"),
-    "ElementsAttr": AttributeConstraint("dense<0.0> : tensor<f32>", ""),
-    "F64Attr": AttributeConstraint("0.0 : f64", "float"),
-    "FlatSymbolRefAttr": AttributeConstraint("@symbol", "str"),
-    "I1Attr": AttributeConstraint("true", "bool"),
-    "I64Attr": AttributeConstraint("0 : i64", "int"),
-    "StrAttr": AttributeConstraint('"text"', "str"),
+    UNNAMED_ATTRIBUTE: AttributeConstraint("0 : i64", ("builtins.float",)),
+    "BoolAttr": AttributeConstraint("true", ("builtins.bool",)),
+    "Builtin_AffineMapAttr": AttributeConstraint("affine_map<() -> ()>", ("ir.AffineMap",)),
+    "ElementsAttr": AttributeConstraint("dense<0.0> : tensor<f32>"),
+    "F64Attr": AttributeConstraint("0.0 : f64", ("builtins.float",)),
+    "FlatSymbolRefAttr": AttributeConstraint("@symbol", ("builtins.str",)),
+    "I1Attr": AttributeConstraint("true", ("builtins.bool",)),
+    "I64Attr": AttributeConstraint("0 : i64", ("builtins.int",)),
+    "StrAttr": AttributeConstraint('"text"', ("builtins.str",)),
 }
 
 

@@ -11,10 +11,8 @@ from codegen.errors import GeneratorError
 from codegen.ods import Dialect, OdsOp, Slot
 from codegen.schemas import Argument, Default, Schema, Schemas, is_from_pytorch
 
-_RENAMED = {
-    "torch.runtime.assert": "runtime.assert_",  # Python reserves the word.
-    "torch.valsem.aten.bernoulli.float": "valsem.bernoulli.float",  # A namespace is one word.
-}
+# Ops whose MLIR names do not fit `torch.[<namespace>.]<op>[.<overload>]`.
+_RENAMED = {"torch.valsem.aten.bernoulli.float": "torch.valsem.bernoulli.float"}
 
 # A packet tries its overloads narrowest first: an int also passes for a float or a Scalar, and
 # anything passes for `Any`. The other kinds exclude one another.
@@ -119,12 +117,24 @@ def _wrapper(op: OdsOp, schema: Schema | None) -> Wrapper:
     results = tuple(map(_result, op.results, returned))
     if any(map(_needs_type, results)):
         parameters.append(_RESULT_TYPES)
-    return Wrapper(_name(op.name), op.name, tuple(parameters), results, _tags(schema))
+    return Wrapper(_name(op.name), op.name, _in_python_order(parameters), results, _tags(schema))
 
 
 def _name(mlir_name: str) -> str:
-    name = mlir_name.removeprefix("torch.")
-    return _RENAMED.get(mlir_name, name if "." in name else mlir_name)
+    parts = _RENAMED.get(mlir_name, mlir_name).split(".")
+    namespace, op, *overload = parts[1:] if len(parts) > 2 else parts
+    return ".".join([namespace, _python_name(op), *overload])
+
+
+def _in_python_order(parameters: list[Parameter]) -> tuple[Parameter, ...]:
+    """Makes keyword-only all from the first parameter that Python cannot take by position."""
+    defaulted = False
+    for index, each in enumerate(parameters):
+        if each.keyword_only or (each.required and defaulted):
+            rest = (replace(later, keyword_only=True) for later in parameters[index:])
+            return (*parameters[:index], *rest)
+        defaulted |= not each.required
+    return tuple(parameters)
 
 
 def _python_name(name: str) -> str:

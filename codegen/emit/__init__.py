@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from codegen.emit import cpp, python
+from codegen.emit import cpp, python, stubs
 from codegen.externals import Pins
 from codegen.files import File
 from codegen.wrappers import join
@@ -16,4 +16,5 @@ def generate(pins: Pins) -> list[File]:
         *python.packages(),
         python.table(pins, wrappers),
         python.values(),
+        stubs.ops(wrappers),
     ]

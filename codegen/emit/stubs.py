@@ -1,0 +1,164 @@
+"""Type stubs for `pi.ops`: a class for each namespace, and one for each packet of overloads."""
+
+from __future__ import annotations
+
+import keyword
+from collections.abc import Iterator
+from itertools import groupby
+
+from codegen.constraints import ATTRIBUTES
+from codegen.emit.python import HEAD
+from codegen.files import Block, File
+from codegen.schemas import repeat_count
+from codegen.wrappers import Parameter, Result, Wrapper
+
+_PRELUDE = '''\
+# mypy: disable-error-code="overload-overlap, overload-cannot-match"
+
+import builtins
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeAlias, overload
+
+from torch_mlir import ir
+
+from pi._base import devices, dtypes
+from pi._base.symbolic import SymBool, SymFloat, SymInt
+from pi._core import tensor as _tensor
+from pi._core.generated import values
+from pi._core.value import ListValue, ScalarValue, Type
+
+class MlirValue(Protocol):
+    """`torch_mlir.ir.Value`. Named outright it could resolve to `Any`, which admits anything."""
+    @property
+    def uses(self) -> Any: ...
+    def replace_all_uses_with(self, other: Any, /) -> None: ...
+
+# Ops and overloads are called `int`, `Tensor`, `dtype` and so on: signatures go through aliases.
+_Result: TypeAlias = _tensor.Tensor
+_Tensor: TypeAlias = _tensor.Tensor | MlirValue
+_Int: TypeAlias = int | SymInt | values.Torch_IntValue | MlirValue
+_Float: TypeAlias = float | SymInt | SymFloat | values.Torch_FloatValue | MlirValue
+_Bool: TypeAlias = bool | SymBool | values.Torch_BoolValue | MlirValue
+_Scalar: TypeAlias = float | SymInt | SymFloat | SymBool | ScalarValue | MlirValue
+_String: TypeAlias = str | values.Torch_StringValue | MlirValue
+_Device: TypeAlias = devices.device | str | values.Torch_DeviceValue | MlirValue
+_ScalarType: TypeAlias = dtypes.dtype | _Int
+_Layout: TypeAlias = devices.layout | _Int
+_MemoryFormat: TypeAlias = devices.memory_format | _Int
+_List: TypeAlias = ListValue | MlirValue
+_Types: TypeAlias = ir.Type | Type | Sequence[ir.Type | Type] | None
+_Loc: TypeAlias = ir.Location | None
+_Ip: TypeAlias = ir.InsertionPoint | None
+'''
+
+# The kinds for which Python has values of its own.
+_ALIASES = {
+    "Tensor": "_Tensor",
+    "ValueTensor": "_Tensor",
+    "NonValueTensor": "_Tensor",
+    "Int": "_Int",
+    "Float": "_Float",
+    "Bool": "_Bool",
+    "Scalar": "_Scalar",
+    "Number": "_Scalar",
+    "String": "_String",
+    "Device": "_Device",
+    "Any": "object",
+}
+
+
+def ops(wrappers: list[Wrapper]) -> File:
+    packets = {name: list(group) for name, group in groupby(wrappers, lambda each: each.packet)}
+    namespaces = {name: list(group) for name, group in groupby(packets, _namespace_of)}
+    blocks = [*HEAD, Block(_PRELUDE), Block(f"__all__ = {list(namespaces)!r}")]
+    for name, overloads in packets.items():
+        blocks += _packet(name, overloads)
+    for namespace, names in namespaces.items():
+        blocks.append(Block(f"\nclass {_class_name(namespace)}:"))
+        for name in names:
+            member = f"    {name.partition('.')[2]}: {_class_name(name)}"
+            blocks.append(Block(member, packets[name][0].mlir_name))
+        blocks.append(Block(f"\n{namespace}: {_class_name(namespace)}"))
+    return File("pi/_core/generated/ops.pyi", tuple(blocks))
+
+
+def _namespace_of(packet: str) -> str:
+    return packet.partition(".")[0]
+
+
+def _class_name(name: str) -> str:
+    return "_" + name.replace(".", "_")
+
+
+def _packet(name: str, overloads: list[Wrapper]) -> Iterator[Block]:
+    first = overloads[0]
+    yield Block(f"\nclass {_class_name(name)}:", first.mlir_name)
+    if len(overloads) == 1:
+        yield Block(_method("__call__", first), first.mlir_name)
+        yield Block(f"    {first.overload} = __call__", first.mlir_name)
+        return
+    for each in overloads:
+        yield Block(f"    @overload\n{_method('__call__', each)}", each.mlir_name)
+    for each in overloads:
+        # As in PyTorch, only the packet and `getattr` reach `aten.random.from`.
+        if not keyword.iskeyword(each.overload):
+            yield Block(_method(each.overload, each), each.mlir_name)
+
+
+def _method(name: str, wrapper: Wrapper) -> str:
+    positional = [_declare(each, wrapper) for each in wrapper.parameters if not each.keyword_only]
+    keywords = [_declare(each, wrapper) for each in wrapper.parameters if each.keyword_only]
+    # The receiver is `_`, as `self` is an operand's name.
+    parameters = ["_", "/", *positional, "*", *keywords, "loc: _Loc = None", "ip: _Ip = None"]
+    return f"    def {name}({', '.join(parameters)}) -> {_returns(wrapper.results)}: ..."
+
+
+def _declare(parameter: Parameter, wrapper: Wrapper) -> str:
+    annotation = _annotation(parameter)
+    tensors = [each for each in wrapper.parameters if each.constraint.is_tensor]
+    if "pointwise" in wrapper.tags and parameter in tensors[1:]:
+        annotation += " | _Scalar"
+    default = "" if parameter.required else f" = {parameter.default!r}"
+    return f"{parameter.name}: {annotation}{default}"
+
+
+def _annotation(parameter: Parameter) -> str:
+    constraint = parameter.constraint
+    if parameter.role == "result_types":
+        return "_Types"
+    if parameter.role == "attribute":
+        choices = [*ATTRIBUTES[parameter.type].annotations, "ir.Attribute"]
+    else:
+        choices = _operand_choices(parameter)
+    annotation = " | ".join([*choices, "None"] if constraint.optional else choices)
+    return f"Sequence[{annotation}]" if parameter.role == "variadic" else annotation
+
+
+def _operand_choices(parameter: Parameter) -> list[str]:
+    constraint = parameter.constraint
+    own_class = f"values.{parameter.value_class}"
+    item = f"_{parameter.code}" if parameter.code else _ALIASES.get(constraint.kind)
+    if not item:
+        return [own_class, "MlirValue"]
+    choices = [item]
+    if constraint.list:
+        choices = [f"Sequence[{item}{' | None' * constraint.optional_items}]", "_List"]
+        if repeat_count(parameter.type):
+            choices.append(item)
+    return [*choices, own_class] if constraint.optional else choices
+
+
+def _returns(results: tuple[Result, ...]) -> str:
+    annotations = [_result(each) for each in results]
+    if len(annotations) > 1:
+        return f"tuple[{', '.join(annotations)}]"
+    return annotations[0] if annotations else "None"
+
+
+def _result(result: Result) -> str:
+    constraint = result.type.constraint
+    if result.variadic or (constraint.kind == "Any" and not constraint.list):
+        return "Any"
+    if constraint.is_tensor:
+        return "builtins.list[_Result]" if constraint.list else "_Result"
+    return f"values.{result.type.value_class}"
