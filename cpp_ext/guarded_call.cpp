@@ -159,6 +159,7 @@ py::dict jitSymbols() {
   symbols["free"] = addressOf(guardedFree);
   symbols["pi_check"] = addressOf(check);
   addJitLibrary(symbols);
+  addJitProducts(symbols);
   return symbols;
 }
 

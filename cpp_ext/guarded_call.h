@@ -16,6 +16,9 @@ void bindConstantData(pybind11::module_ &module);
 /// Adds, by symbol name, the addresses of the numeric routines that compiled code calls.
 void addJitLibrary(pybind11::dict &symbols);
 
+/// Adds, likewise, matrix products and convolutions.
+void addJitProducts(pybind11::dict &symbols);
+
 template <class Function> std::uintptr_t addressOf(Function *function) {
   return reinterpret_cast<std::uintptr_t>(function);
 }

@@ -95,9 +95,8 @@ def _resource_bytes(value: Attribute, size: int) -> Array:
         if address := _C.resource_address(holder, size):
             return _borrow(address, size, value)
     # A printed resource is its alignment, in four bytes, and then its data.
-    elif match := re.search(r': "0x\w{8}(\w*)"', str(holder)):
-        if len(match[1]) == 2 * size:
-            return np.frombuffer(bytes.fromhex(match[1]), np.uint8)
+    elif (match := re.search(r': "0x\w{8}(\w*)"', str(holder))) and len(match[1]) == 2 * size:
+        return np.frombuffer(bytes.fromhex(match[1]), np.uint8)
     raise errors.LoweringError(f"the program does not hold the {size} bytes of {value}")
 
 

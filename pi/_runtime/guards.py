@@ -20,6 +20,8 @@ from pi._runtime.editing import (
     compare,
     constant_of,
     emit,
+    empty,
+    generic,
     integer,
     ops_by_name,
     producer,
@@ -76,32 +78,19 @@ def _guard_element(op: Op) -> None:
 def _guard_scatter(op: Op) -> None:
     """Pass the indices, one row for each update and one column for each dim, through a check."""
     _, indices, target = op.operands
-    element, index_type = indices.type.element_type, ir.IndexType.get()
-    sizes = [size_of(indices, dim) for dim in range(2) if indices.type.is_dynamic_dim(dim)]
-    identity = ir.AffineMapAttr.get(ir.AffineMap.get_identity(2))
-    attributes = {
-        "indexing_maps": ir.ArrayAttr.get([identity] * 2),
-        "iterator_types": ir.ArrayAttr.get(
-            [ir.Attribute.parse("#linalg.iterator_type<parallel>")] * 2
-        ),
-        "operandSegmentSizes": ir.DenseI32ArrayAttr.get([1, 1]),
-    }
     limits = [size_of(target, dim) for dim in op.attributes["dimension_map"]]
-    operands = [indices, emit("tensor.empty", indices.type, *sizes)]
-    checked = ir.Operation.create("linalg.generic", [indices.type], operands, attributes, regions=1)
-    body = checked.regions[0].blocks.append(element, element)
-    with ir.InsertionPoint(body):
+
+    def check(index: Value, _: Value) -> Value:
         second = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), 1)
-        column, limit = emit("linalg.index", index_type, dim=second), limits[0]
+        column, limit = emit("linalg.index", ir.IndexType.get(), dim=second), limits[0]
         for number, other in enumerate(limits[1:], 1):
             limit = arith("select", compare("eq", column, integer(number)), other, limit)
-        index = body.arguments[0]
-        inside = compare("ult", emit("arith.index_cast", index_type, index), limit)
+        inside = compare("ult", emit("arith.index_cast", limit.type, index), limit)
         require(inside, "index is out of bounds for the tensor that it writes")
-        ir.Operation.create(
-            "linalg.yield", [], [arith("select", inside, index, integer(0, element))]
-        )
-    op.operands[1] = checked.results[0]
+        return arith("select", inside, index, integer(0, index.type))
+
+    checked = empty([(indices, 0), (indices, 1)], indices.type.element_type)
+    op.operands[1] = generic("ij->ij", [indices, checked], check)
 
 
 def _mixed(op: Op, first: int, *names: str) -> list[list[Value]]:
@@ -120,14 +109,14 @@ def _guard_slice(op: Op) -> None:
     if tensor.type.has_static_shape and len(op.operands) == position + 1:
         return
     lists = _mixed(op, position + 1, "static_offsets", "static_sizes", "static_strides")
-    zero, inside, empty = integer(0), [], []
+    zero, inside, hollow = integer(0), [], []
     for dim, (offset, size, stride) in enumerate(zip(*lists, strict=True)):
         last = arith("addi", offset, arith("muli", arith("subi", size, integer(1)), stride))
         limit = size_of(tensor, dim)
         inside += [compare("ult", offset, limit), compare("ult", last, limit)]
-        empty.append(compare("eq", size, zero))
+        hollow.append(compare("eq", size, zero))
         require(compare("sge", size, zero), "a slice has a negative size")
-    require(_fold("ori", [*empty, _fold("andi", inside)]), "a slice is out of bounds")
+    require(_fold("ori", [*hollow, _fold("andi", inside)]), "a slice is out of bounds")
     if position and op.operands[0].type.rank == tensor.type.rank:
         for dim, size in enumerate(lists[1]):
             _require_equal(size_of(op.operands[0], dim), size)

@@ -76,8 +76,6 @@ def detach(module: ir.Module, parameters: Mapping[str, Array]) -> Linkage:
         if is_public(function):
             ranks = [result.rank for result in function.attributes["function_type"].value.results]
             entries[name] = Entry(symbol, ranks, reads, writes)
-            # The engine wraps each function, and LLVM would compile the body again in there.
-            function.attributes["no_inline"] = ir.UnitAttr.get()
     for op in globals_.values():
         op.erase()
     return Linkage(entries, weights.arrays, state)

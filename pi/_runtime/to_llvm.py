@@ -15,10 +15,11 @@ from pi._runtime.editing import (
     replace,
     run_passes,
 )
+from pi._runtime.products import call_product_routines
 
 _FLOAT8 = ("f8E5M2", "f8E4M3FN", "f8E5M2FNUZ", "f8E4M3FNUZ")
 
-# Named ops stay named until after fusion, which would recompute a matmul's operand in its loops.
+# Named ops stay named through fusion, which would recompute a product's operand in its loops.
 _BUFFERIZE = """
     func.func(convert-elementwise-to-linalg,linalg-fuse-elementwise-ops),
     convert-shape-to-std,
@@ -47,8 +48,8 @@ _TO_LLVM = """
 def lower_to_llvm(module: ir.Module) -> list[str]:
     """Lower in place. Gives the messages of the module's checks, which are numbered from 1."""
     library = Library(module)
-    run_passes(module, _BUFFERIZE)
-    run_passes(module, _TO_LOOPS)
+    call_product_routines(module, library)
+    run_passes(module, f"{_BUFFERIZE},{_TO_LOOPS}")
     ops = ops_by_name(module)
     messages = _call_checks(ops["cf.assert"], library)
     for op in ops["arith.extf"] + ops["arith.truncf"]:

@@ -2,23 +2,26 @@
 
 import os
 import signal
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from programs import DTYPES, lower, parse, single_op
 
 from pi._base import errors
-from pi._runtime import reference
+from pi._runtime import iree, reference
+from tests.runtime.programs import DTYPES, lower, parse, single_op
 
 F32, I64 = np.dtype(np.float32), np.dtype(np.int64)
 NAMES = ["forward", "main", "exp", "malloc", "abort", "encoder.layer.0"]
 LOWEST = np.iinfo(np.int64).min
 
 
-@pytest.fixture(scope="module", params=["reference"])
+@pytest.fixture(scope="module", params=["reference", "iree"])
 def backend(request):
-    return reference
+    if request.param == "iree" and not iree.is_installed():
+        pytest.skip("IREE is not installed")
+    return {"reference": reference, "iree": iree}[request.param]
 
 
 def floats(*shape):
@@ -248,19 +251,37 @@ def test_threads_lose_no_update(stateful):
     assert read(stateful)[1] == before + 200
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_forked_child_carries_on(stateful):
-    step(stateful)
-    before = read(stateful)[1]
-    child = os.fork()
+def in_child(action):
+    """Whether the action holds in a forked child."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        child = os.fork()
     if child == 0:
         try:
             signal.alarm(20)
-            step(stateful)
-            os._exit(read(stateful)[1] - before)
+            os._exit(0 if action() else 1)
         finally:
-            os._exit(99)
-    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 1
+            os._exit(2)
+    return os.waitpid(child, 0)[1] == 0
+
+
+def test_a_forked_child_carries_on(guarded):
+    def add():
+        return guarded("add", [np.ones(9999, F32)] * 2, [F32])[0].sum() == 2 * 9999
+
+    assert add() and in_child(add) and add()
+
+
+def test_a_forked_child_has_its_own_state_or_is_told_that_it_has_none(backend, stateful):
+    before = read(stateful)[1]
+
+    def carry_on():
+        if backend is iree:
+            return pytest.raises(errors.RuntimeError, step, stateful).match("fork")
+        step(stateful)
+        return read(stateful)[1] == before + 1
+
+    assert in_child(carry_on)
     assert read(stateful)[1] == before
 
 

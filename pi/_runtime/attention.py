@@ -1,0 +1,91 @@
+"""Spells attention out in linalg.
+
+torch-mlir's loops subtract one maximum from all rows, so rows far below it become NaN; they also
+ignore the scale, and sum in the operands' precision.
+"""
+
+from __future__ import annotations
+
+from torch_mlir import ir
+
+from pi._runtime.editing import (
+    Op,
+    Type,
+    Value,
+    arith,
+    before,
+    emit,
+    empty,
+    filled,
+    generic,
+    ops_by_name,
+    replace,
+    size_of,
+)
+
+
+def expand_attention(module: ir.Module) -> None:
+    for op in ops_by_name(module)["tm_tensor.attention"]:
+        with before(op):
+            result = _attention(op)
+        replace(op, result)
+
+
+def _attention(op: Op) -> Value:
+    query, key, value, *masks, _ = op.operands
+    element = op.result.type.element_type
+    real = element if element.width >= 32 else ir.F32Type.get()
+
+    def number(value: float) -> Value:
+        return emit("arith.constant", real, value=ir.FloatAttr.get(real, value))
+
+    zero, one, lowest = number(0), number(1), number(float("-inf"))
+    if "scale" in op.attributes:
+        scale = number(op.attributes["scale"].value)
+    else:
+        width = emit("arith.index_cast", ir.IntegerType.get_signless(64), size_of(query, 2))
+        scale = arith("divf", one, emit("math.sqrt", real, emit("arith.sitofp", real, width)))
+
+    def score(product: Value, *rest: Value) -> Value:
+        scaled = arith("mulf", product, scale)
+        if not masks:
+            return scaled
+        if isinstance(rest[0].type, ir.IntegerType):
+            return arith("addf", scaled, arith("select", rest[0], zero, lowest))
+        return arith("addf", scaled, _convert(rest[0], real))
+
+    def unless(value: Value, special: Value, instead: Value) -> Value:
+        equal = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), 1)
+        same = emit("arith.cmpf", ir.IntegerType.get_signless(1), value, special, predicate=equal)
+        return arith("select", same, instead, value)
+
+    batch, rows, keys = (query, 0), (query, 1), (key, 1)
+    grid, line, out = [batch, rows, keys], [batch, rows], [batch, rows, (value, 2)]
+    products = generic("bik,bjk->bij", [query, key, filled(grid, zero)], _multiply_add)
+    scores = generic(f"bij{',bij' * len(masks)}->bij", [products, *masks, empty(grid, real)], score)
+    peaks = generic("bij->bi", [scores, filled(line, lowest)], lambda x, y: arith("maximumf", x, y))
+    # A row that is masked whole gives zeros, as in PyTorch.
+    weights = generic(
+        "bij,bi->bij",
+        [scores, peaks, empty(grid, real)],
+        lambda x, peak, _: emit("math.exp", real, arith("subf", x, unless(peak, lowest, zero))),
+    )
+    totals = generic("bij->bi", [weights, filled(line, zero)], lambda x, y: arith("addf", x, y))
+    sums = generic("bij,bjk->bik", [weights, value, filled(out, zero)], _multiply_add)
+    result = generic(
+        "bik,bi->bik",
+        [sums, totals, empty(out, element)],
+        lambda x, total, _: _convert(arith("divf", x, unless(total, zero, one)), element),
+    )
+    return result if result.type == op.result.type else emit("tensor.cast", op.result.type, result)
+
+
+def _convert(value: Value, type_: Type) -> Value:
+    if value.type == type_:
+        return value
+    return emit("arith.extf" if value.type.width < type_.width else "arith.truncf", type_, value)
+
+
+def _multiply_add(left: Value, right: Value, total: Value) -> Value:
+    product = arith("mulf", _convert(left, total.type), _convert(right, total.type))
+    return arith("addf", total, product)
