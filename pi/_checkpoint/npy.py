@@ -1,0 +1,75 @@
+"""NumPy's formats: one array in `.npy`, and an archive of them in `.npz`."""
+
+from __future__ import annotations
+
+import io
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib import format as npy_format
+
+from pi._checkpoint import limits
+from pi._checkpoint.archive import Archive
+from pi._checkpoint.arrays import Leaves, check_size, counts, dense_view
+from pi._checkpoint.source import Bytes, Unreadable
+
+MAGIC = npy_format.MAGIC_PREFIX
+SUFFIX = ".npy"
+
+_PREFIX_BYTES = 12 + limits.NPY_HEADER_BYTES
+# Version 3 differs from 2 only in how it encodes the field names of records, which are refused.
+_HEADER_READERS = {
+    (1, 0): npy_format.read_array_header_1_0,
+    (2, 0): npy_format.read_array_header_2_0,
+    (3, 0): npy_format.read_array_header_2_0,
+}
+
+
+class _Header(NamedTuple):
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    fortran: bool
+    end: int
+
+
+def read(data: Bytes, leaves: Leaves) -> Any:
+    return _array(data, _header(data[:_PREFIX_BYTES], "the array"), "the array", leaves)
+
+
+def read_archive(archive: Archive, leaves: Leaves) -> dict[str, Any]:
+    tensors = {}
+    for member in archive.members:
+        name = member.removesuffix(SUFFIX)
+        what = f"array {name!r}"
+        header = _header(archive.read(member, _PREFIX_BYTES), what)
+        # A member inflates only once its header has accounted for all of it.
+        check_size(archive.size(member) - header.end, header.dtype, header.shape, what)
+        tensors[name] = _array(archive.read(member), header, what, leaves)
+    return tensors
+
+
+def _array(data: Bytes, header: _Header, what: str, leaves: Leaves) -> Any:
+    array = dense_view(data[header.end :], header.dtype, header.shape, what, fortran=header.fortran)
+    return leaves.tensor(array)
+
+
+def _header(prefix: Bytes, what: str) -> _Header:
+    stream = io.BytesIO(prefix.tobytes())
+    try:
+        shape, fortran, dtype = _HEADER_READERS[npy_format.read_magic(stream)](stream)
+    except Exception:  # NumPy lets through whatever Python's tokenizer and parser raise.
+        raise Unreadable(
+            f"the header of {what} is truncated, damaged or over the limit of "
+            f"{limits.NPY_HEADER_BYTES:,} bytes"
+        ) from None
+    if dtype.hasobject:
+        raise Unreadable(
+            f"{what} holds pickled Python objects, which pi does not load. Save each array under "
+            "its own name: np.savez(path, **arrays)"
+        )
+    if dtype.kind == "V" or not dtype.itemsize:
+        raise Unreadable(
+            f"{what} has dtype {dtype.str}, which is raw bytes or records. NumPy's files do not "
+            "record bfloat16 or float8: save those as safetensors"
+        )
+    return _Header(dtype, counts(shape, f"the shape of {what}"), fortran, stream.tell())

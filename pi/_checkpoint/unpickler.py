@@ -1,0 +1,276 @@
+"""A pickle interpreter that builds data and nothing else.
+
+`pickle.Unpickler` is not enough even with `find_class` closed: it sets attributes on whatever it is
+given, allocates what a memo index asks for, and hashes tuples of any depth. Here a global is never
+imported. It is looked up in a table, and only that table's functions are ever called.
+"""
+
+from __future__ import annotations
+
+import pickletools
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import IO, Any, cast
+
+import numpy as np
+
+from pi._checkpoint import limits
+from pi._checkpoint.source import Cursor, Forbidden, Unreadable
+
+_LITERALS = frozenset(
+    {"INT", "BININT", "BININT1", "BININT2", "LONG", "LONG1", "BINFLOAT", "NONE"}
+    | {"SHORT_BINUNICODE", "BINUNICODE", "BINUNICODE8"}
+    | {"SHORT_BINBYTES", "BINBYTES", "BINBYTES8", "BYTEARRAY8"}
+)
+_EMPTY_CONTAINERS = {"EMPTY_TUPLE": tuple, "EMPTY_LIST": list, "EMPTY_DICT": dict, "EMPTY_SET": set}
+_MAPPINGS = (dict, OrderedDict, Counter)
+_COLLECTIONS = (list, tuple, set, frozenset)
+_SCALARS = (type(None), int, float, complex, str, bytes, np.generic)
+_PYTHON_2_MODULES = {"__builtin__": "builtins"}
+
+
+@dataclass(frozen=True, eq=False)
+class Global:
+    """A name that a pickle may mention, and what calling it does, if it may be called."""
+
+    name: str
+    function: Callable[..., Any] | None = None
+
+    def call(self, arguments: object) -> Any:
+        if self.function is None:
+            raise Forbidden(f"its pickle calls {self.name}, which pi does not allow")
+        return self.function(*expect(arguments, tuple))
+
+
+@dataclass(eq=False)
+class Blank:
+    """An object that a pickle makes empty, and gives its state later."""
+
+    build: Callable[[Any], Any]
+    value: Any = None
+
+
+def expect(value: Any, *kinds: type) -> Any:
+    if not isinstance(value, kinds):
+        raise TypeError(f"found {type(value).__name__} in place of {kinds[0].__name__}")
+    return value
+
+
+def _key(value: Any) -> Any:
+    """A dict's key or a set's member, once it is known to be cheap to hash and compare."""
+    parts = [value]
+    for part in parts:
+        if isinstance(part, tuple):
+            parts.extend(part[: limits.KEY_PARTS])
+        elif not isinstance(part, _SCALARS):
+            raise Forbidden("it has a key that is not a string, a number or a tuple of them")
+        if len(parts) > limits.KEY_PARTS or (
+            isinstance(part, str | bytes) and len(part) > limits.KEY_LENGTH
+        ):
+            raise Unreadable(
+                f"it has a key over the limit of {limits.KEY_PARTS} parts or "
+                f"{limits.KEY_LENGTH:,} characters"
+            )
+    return value
+
+
+def _keys(values: object) -> Iterable[Any]:
+    return map(_key, expect(values, list))
+
+
+def _ordered_dict(pairs: Iterable[Any] = ()) -> OrderedDict[Any, Any]:
+    return OrderedDict((_key(key), value) for key, value in expect(pairs, list, tuple))
+
+
+def _encode(text: object, encoding: object) -> bytes:
+    """How protocol 2, which has no bytes, spells them."""
+    if encoding not in ("latin1", "latin-1"):
+        raise ValueError("bytes are not in Latin-1")
+    return cast(str, expect(text, str)).encode("latin-1")
+
+
+PLAIN_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "collections.OrderedDict": _ordered_dict,
+    "collections.Counter": lambda counts: Counter(expect(counts, dict)),
+    "builtins.set": lambda members: set(_keys(members)),
+    "builtins.frozenset": lambda members: frozenset(_keys(members)),
+    "builtins.complex": lambda real, imag: complex(expect(real, float), expect(imag, float)),
+    "builtins.bytes": lambda: b"",
+    "builtins.bytearray": lambda content=b"": bytearray(expect(content, bytes)),
+    "_codecs.encode": _encode,
+}
+
+
+def unpickle(
+    cursor: Cursor, find_global: Callable[[str], Any], find_persistent: Callable[[Any], Any]
+) -> Any:
+    """Run the pickle at the cursor. The result is raw: pass it to `finish`."""
+    machine = _Machine(find_global, find_persistent)
+    try:
+        for opcode, argument, _ in pickletools.genops(cast(IO[bytes], cursor)):
+            machine.run(opcode.name, argument)
+        return machine.stack.pop()
+    except (LookupError, TypeError, ValueError, OverflowError) as error:
+        raise Unreadable(
+            f"its pickle is truncated or damaged near byte {cursor.tell():,} ({error})"
+        ) from None
+
+
+class _Machine:
+    def __init__(
+        self, find_global: Callable[[str], Any], find_persistent: Callable[[Any], Any]
+    ) -> None:
+        self.stack: list[Any] = []
+        self._outer_stacks: list[list[Any]] = []
+        self._memo: dict[int, Any] = {}
+        self._steps = 0
+        self._find_global, self._find_persistent = find_global, find_persistent
+
+    def run(self, opcode: str, argument: Any) -> None:
+        self._spend(1)
+        stack = self.stack
+        match opcode:
+            case "BINPUT" | "LONG_BINPUT":
+                self._memo[argument] = stack[-1]
+            case "MEMOIZE":
+                self._memo[len(self._memo)] = stack[-1]
+            case "MARK":
+                self._outer_stacks.append(stack)
+                self.stack = []
+            case "APPEND" | "APPENDS":
+                items = self._pop(1 if opcode == "APPEND" else None)
+                expect(self.stack[-1], list).extend(items)
+            case "SETITEM" | "SETITEMS":
+                items = self._pop(2 if opcode == "SETITEM" else None)
+                pairs = zip(_keys(items[::2]), items[1::2], strict=True)
+                expect(self.stack[-1], dict).update(dict(pairs))
+            case "ADDITEMS":
+                items = self._pop(None)
+                expect(self.stack[-1], set).update(_keys(items))
+            case "BUILD":
+                state = stack.pop()
+                self._build(stack[-1], state)
+            case "POP" | "POP_MARK":
+                self._pop(1 if opcode == "POP" else None)
+            case "PROTO" | "FRAME" | "STOP":
+                pass
+            case _:
+                value = argument if opcode in _LITERALS else self._make(opcode, argument)
+                self.stack.append(value)
+
+    def _make(self, opcode: str, argument: Any) -> Any:
+        """The value that an opcode pushes."""
+        match opcode:
+            case "BINGET" | "LONG_BINGET":
+                return self._memo[argument]
+            case "TUPLE1" | "TUPLE2" | "TUPLE3" | "TUPLE":
+                return tuple(self._pop(None if opcode == "TUPLE" else int(opcode[-1])))
+            case "REDUCE" | "NEWOBJ":
+                function, arguments = self._pop(2)
+                self._spend_on(arguments)
+                return expect(function, Global).call(arguments)
+            case "NEWTRUE" | "NEWFALSE":
+                return opcode == "NEWTRUE"
+            case "BINPERSID":
+                return self._find_persistent(self.stack.pop())
+            case "GLOBAL" | "STACK_GLOBAL":
+                module, name = argument.split(" ", 1) if opcode == "GLOBAL" else self._pop(2)
+                module = _PYTHON_2_MODULES.get(expect(module, str), module)
+                return self._find_global(f"{module}.{expect(name, str)}")
+            case "FROZENSET":
+                return frozenset(_keys(self._pop(None)))
+            case "SHORT_BINSTRING" | "BINSTRING":
+                # Python 2 had one type for text and bytes. The escapes let either be recovered.
+                return argument.encode("latin-1").decode(errors="surrogateescape")
+            case _ if opcode in _EMPTY_CONTAINERS:
+                return _EMPTY_CONTAINERS[opcode]()
+        raise Forbidden(f"its pickle uses the opcode {opcode}, which checkpoints do not need")
+
+    def _pop(self, count: int | None) -> list[Any]:
+        """The top `count` values, or all since the last mark."""
+        if count is not None:
+            return [self.stack.pop() for _ in range(count)][::-1]
+        items, self.stack = self.stack, self._outer_stacks.pop()
+        return items
+
+    def _build(self, target: Any, state: Any) -> None:
+        if isinstance(target, OrderedDict):
+            if "_metadata" in expect(state, dict):
+                vars(target)["_metadata"] = state["_metadata"]
+        else:
+            self._spend_on(state)
+            target.value = expect(target, Blank).build(state)
+
+    def _spend_on(self, arguments: object) -> None:
+        """Charge for the copies that a call may make."""
+        for argument in expect(arguments, tuple):
+            if isinstance(argument, str | bytes | bytearray):
+                self._spend(len(argument) // limits.PICKLE_BYTES_PER_STEP)
+            elif isinstance(argument, list | tuple | dict):
+                self._spend(len(argument))
+
+    def _spend(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > limits.PICKLE_STEPS:
+            raise Unreadable(
+                f"its pickle takes more than the limit of {limits.PICKLE_STEPS:,} steps"
+            )
+
+
+def finish(raw: Any, convert: Callable[[Any], Any]) -> Any:
+    """Copy `unpickle`'s containers, converting all else. What was shared stays shared.
+
+    The result has no cycle, and is small enough to walk or print without a memo.
+    """
+    return _Finisher(convert).visit(raw, depth=0).value
+
+
+@dataclass(slots=True)
+class _Finished:
+    value: Any = None
+    count: int = 1
+    height: int = 0
+
+
+class _Finisher:
+    def __init__(self, convert: Callable[[Any], Any]) -> None:
+        self._convert = convert
+        self._seen: dict[int, _Finished | None] = {}
+
+    def visit(self, raw: Any, depth: int) -> _Finished:
+        if isinstance(raw, _SCALARS):
+            return _Finished(raw)
+        if id(raw) not in self._seen and depth <= limits.NESTING:
+            self._seen[id(raw)] = None
+            self._seen[id(raw)] = self._copy(raw, depth)
+        finished = self._seen.get(id(raw), _Finished())
+        if finished is None:
+            raise Unreadable("it has a container that contains itself")
+        if depth + finished.height > limits.NESTING:
+            raise Unreadable(f"it is nested deeper than the limit of {limits.NESTING} levels")
+        if finished.count > limits.PICKLE_VALUES:
+            raise Unreadable(
+                f"it expands to more than the limit of {limits.PICKLE_VALUES:,} values"
+            )
+        return finished
+
+    def _copy(self, raw: Any, depth: int) -> _Finished:
+        kind = type(raw)
+        if kind not in _MAPPINGS + _COLLECTIONS:
+            return _Finished(self._convert(raw))
+        result = _Finished(height=1)
+
+        def copy(item: Any) -> Any:
+            child = self.visit(item, depth + 1)
+            result.count += child.count
+            result.height = max(result.height, child.height + 1)
+            return child.value
+
+        if isinstance(raw, Mapping):
+            result.value = kind({key: copy(item) for key, item in raw.items()})
+            if hasattr(raw, "_metadata"):
+                result.value._metadata = copy(raw._metadata)
+        else:
+            result.value = kind(map(copy, raw))
+        return result
