@@ -19,6 +19,7 @@ from pi._runtime.editing import (
     filled,
     generic,
     ops_by_name,
+    real,
     replace,
     size_of,
 )
@@ -34,17 +35,13 @@ def expand_attention(module: ir.Module) -> None:
 def _attention(op: Op) -> Value:
     query, key, value, *masks, _ = op.operands
     element = op.result.type.element_type
-    real = element if element.width >= 32 else ir.F32Type.get()
-
-    def number(value: float) -> Value:
-        return emit("arith.constant", real, value=ir.FloatAttr.get(real, value))
-
-    zero, one, lowest = number(0), number(1), number(float("-inf"))
+    wide = element if element.width >= 32 else ir.F32Type.get()
+    zero, one, lowest = (real(value, wide) for value in (0, 1, float("-inf")))
     if "scale" in op.attributes:
-        scale = number(op.attributes["scale"].value)
+        scale = real(op.attributes["scale"].value, wide)
     else:
         width = emit("arith.index_cast", ir.IntegerType.get_signless(64), size_of(query, 2))
-        scale = arith("divf", one, emit("math.sqrt", real, emit("arith.sitofp", real, width)))
+        scale = arith("divf", one, emit("math.sqrt", wide, emit("arith.sitofp", wide, width)))
 
     def score(product: Value, *rest: Value) -> Value:
         scaled = arith("mulf", product, scale)
@@ -52,7 +49,7 @@ def _attention(op: Op) -> Value:
             return scaled
         if isinstance(rest[0].type, ir.IntegerType):
             return arith("addf", scaled, arith("select", rest[0], zero, lowest))
-        return arith("addf", scaled, _convert(rest[0], real))
+        return arith("addf", scaled, _convert(rest[0], wide))
 
     def unless(value: Value, special: Value, instead: Value) -> Value:
         equal = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), 1)
@@ -62,13 +59,13 @@ def _attention(op: Op) -> Value:
     batch, rows, keys = (query, 0), (query, 1), (key, 1)
     grid, line, out = [batch, rows, keys], [batch, rows], [batch, rows, (value, 2)]
     products = generic("bik,bjk->bij", [query, key, filled(grid, zero)], _multiply_add)
-    scores = generic(f"bij{',bij' * len(masks)}->bij", [products, *masks, empty(grid, real)], score)
+    scores = generic(f"bij{',bij' * len(masks)}->bij", [products, *masks, empty(grid, wide)], score)
     peaks = generic("bij->bi", [scores, filled(line, lowest)], lambda x, y: arith("maximumf", x, y))
     # A row that is masked whole gives zeros, as in PyTorch.
     weights = generic(
         "bij,bi->bij",
-        [scores, peaks, empty(grid, real)],
-        lambda x, peak, _: emit("math.exp", real, arith("subf", x, unless(peak, lowest, zero))),
+        [scores, peaks, empty(grid, wide)],
+        lambda x, peak, _: emit("math.exp", wide, arith("subf", x, unless(peak, lowest, zero))),
     )
     totals = generic("bij->bi", [weights, filled(line, zero)], lambda x, y: arith("addf", x, y))
     sums = generic("bij,bjk->bik", [weights, value, filled(out, zero)], _multiply_add)

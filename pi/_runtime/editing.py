@@ -101,6 +101,10 @@ def integer(value: int, type_: Type | None = None) -> Value:
     return emit("arith.constant", type_, value=ir.IntegerAttr.get(type_, value))
 
 
+def real(value: float, type_: Type) -> Value:
+    return emit("arith.constant", type_, value=ir.FloatAttr.get(type_, value))
+
+
 def compare(predicate: str, left: Value, right: Value) -> Value:
     code = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), _PREDICATES.index(predicate))
     return emit("arith.cmpi", ir.IntegerType.get_signless(1), left, right, predicate=code)

@@ -6,6 +6,7 @@ Divisors and indices are also made harmless, since not every backend stops at th
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from functools import reduce
 
@@ -31,6 +32,7 @@ from pi._runtime.editing import (
 
 # No machine holds this many elements, and their size in bytes is still far from overflowing.
 _MOST_ELEMENTS = 2**48
+_OVER_CROPPED = "a negative padding removes more than the tensor holds"
 
 
 def insert_guards(module: ir.Module) -> None:
@@ -169,6 +171,39 @@ def _guard_reshape(op: Op) -> None:
     require(_fold("andi", valid), "the new shape is invalid for the tensor's number of elements")
 
 
+def _guard_padding(op: Op) -> None:
+    """torch-mlir passes on a negative padding, which crops in PyTorch but is invalid in MLIR."""
+    source, *amounts = op.operands
+    for amount in amounts:
+        require(compare("sge", amount, integer(0)), "a padding known only at run time is negative")
+    marker = ir.ShapedType.get_dynamic_size()
+    paddings = {name: list(op.attributes[name]) for name in ("static_low", "static_high")}
+    low, high = ([-n if marker < n < 0 else 0 for n in side] for side in paddings.values())
+    if not any(low + high):
+        return
+    for (name, side), crops in zip(paddings.items(), (low, high), strict=True):
+        op.attributes[name] = ir.DenseI64ArrayAttr.get(list(map(operator.add, side, crops)))
+    shape, sizes = source.type.shape, []
+    for dim, crop in enumerate(map(operator.add, low, high)):
+        if shape[dim] == marker:
+            sizes.append(arith("subi", size_of(source, dim), integer(crop)))
+            require(compare("sge", sizes[-1], integer(0)), _OVER_CROPPED)
+        elif crop > shape[dim]:
+            raise errors.RuntimeError(_OVER_CROPPED)
+        else:
+            shape[dim] -= crop
+    op.operands[0] = emit(
+        "tensor.extract_slice",
+        ir.RankedTensorType.get(shape, source.type.element_type),
+        source,
+        *sizes,
+        static_offsets=ir.DenseI64ArrayAttr.get(low),
+        static_sizes=ir.DenseI64ArrayAttr.get(shape),
+        static_strides=ir.DenseI64ArrayAttr.get([1] * len(shape)),
+        operandSegmentSizes=ir.DenseI32ArrayAttr.get([1, 0, len(sizes), 0]),
+    )
+
+
 def _guard_allocation(op: Op) -> None:
     """A size in bytes that overflows would pass for a small one."""
     count = math.prod(size for size in op.result.type.shape if size > 0)
@@ -192,8 +227,11 @@ _GUARDS: dict[str, Callable[[Op], None]] = {
     "tensor.extract_slice": _guard_slice,
     "tensor.insert_slice": _guard_slice,
     "linalg.generic": _guard_loops,
+    "linalg.matmul": _guard_loops,
+    "linalg.batch_matmul": _guard_loops,
     "tensor.cast": _guard_cast,
     "tensor.expand_shape": _guard_reshape,
     "tensor.reshape": _guard_reshape,
+    "tensor.pad": _guard_padding,
     "tensor.empty": _guard_allocation,
 }

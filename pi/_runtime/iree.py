@@ -21,7 +21,7 @@ from pi._runtime.constants import constant_data, is_resource, parameter_name
 from pi._runtime.editing import compiling, is_public, ops_by_name, symbol_name
 from pi._runtime.executable import Array, CallLock
 from pi._runtime.guards import insert_guards
-from pi._runtime.iree_input import keep_assertions
+from pi._runtime.iree_input import adapt_to_iree
 
 if TYPE_CHECKING:
     from pi._runtime.iree_session import Session
@@ -74,7 +74,7 @@ def compile(
         interface = _read_interface(module)
         expand_attention(module)
         insert_guards(module)
-        keep_assertions(module)
+        adapt_to_iree(module)
         messages = {op.attributes["msg"].value for op in ops_by_name(module)["cf.assert"]}
         overridden = {flag.partition("=")[0] for flag in flags}
         defaults = (*_TARGETS[target].flags, *_FLAGS)
@@ -117,8 +117,14 @@ def _run_compiler(module: ir.Module, flags: Sequence[str]) -> mmap.mmap:
     with tempfile.TemporaryDirectory(prefix="pi-") as folder:
         source, output = Path(folder, "program.mlirbc"), Path(folder, "program.vmfb")
         module.operation.write_bytecode(str(source))
-        command = [find_tool("iree-compile"), source, "-o", output, *flags]
-        run = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        command = [find_tool("iree-compile"), str(source), "-o", str(output), *flags]
+        for linking in ([], ["--iree-llvmcpu-link-embedded=false"]):
+            # IREE's own loader lacks most float64 functions, which the system's libm has.
+            run = subprocess.run(
+                command + linking, capture_output=True, text=True, errors="replace"
+            )
+            if "undefined symbol" not in run.stderr:
+                break
         if run.returncode or not output.exists():
             reason = run.stderr.strip()[:_LONGEST_DIAGNOSTICS] or f"exit status {run.returncode}"
             raise errors.LoweringError(f"the iree backend cannot compile the program:\n{reason}")

@@ -1,6 +1,9 @@
-"""Rewrites what IREE would drop from a linalg-on-tensors module."""
+"""Rewrites what IREE would mishandle in a linalg-on-tensors module."""
 
 from __future__ import annotations
+
+import math
+from functools import partial, reduce
 
 from torch_mlir import ir
 
@@ -11,17 +14,55 @@ from pi._runtime.editing import (
     before,
     compare,
     emit,
+    empty,
     failure_message,
     filled,
+    generic,
     integer,
     mapped_generic,
     ops_by_name,
+    producer,
+    real,
+    replace,
     require,
     run_passes,
+    size_of,
 )
 
+# Beyond here erf rounds to 1, and up to here this many terms of its series are exact.
+_ERF_SATURATES, _ERF_TERMS = 6, 110
 
-def keep_assertions(module: ir.Module) -> None:
+
+def adapt_to_iree(module: ir.Module) -> None:
+    _drop_empty_loops(module)
+    _keep_assertions(module)
+    _expand_double_erf(module)
+    _narrow_scalars(module)
+    run_passes(module, "func.func(canonicalize)")
+
+
+def _narrow_scalars(module: ir.Module) -> None:
+    """A Python scalar arrives as a float64 that is then narrowed, and some GPUs have no float64."""
+    for op in ops_by_name(module)["arith.truncf"]:
+        constant, type_ = producer(op.operands[0], "arith.constant"), op.result.type
+        if constant is not None and isinstance(type_, ir.FloatType) and type_.width > 8:
+            with before(op):
+                narrow = real(constant.attributes["value"].value, type_)
+            replace(op, narrow)
+
+
+def _drop_empty_loops(module: ir.Module) -> None:
+    """Loops over an empty tensor leave their outputs as they were, and some crash IREE."""
+    for name, ops in ops_by_name(module).items():
+        for op in ops if name.startswith("linalg.") else ():
+            operands = list(op.operands)
+            if op.results and any(0 in getattr(x.type, "shape", ()) for x in operands):
+                for result, initial in zip(op.results, operands[-len(op.results) :], strict=True):
+                    result.replace_all_uses_with(initial)
+                op.erase()
+
+
+def _keep_assertions(module: ir.Module) -> None:
     """Move assertions out of loops, since code on a device has no way to fail."""
     for op in ops_by_name(module)["cf.assert"]:
         op.attributes["msg"] = ir.StringAttr.get(failure_message(op))
@@ -33,7 +74,6 @@ def keep_assertions(module: ir.Module) -> None:
                 _check_ahead(loops)
             for op in assertions:
                 op.erase()
-    run_passes(module, "func.func(canonicalize)")
 
 
 def _check_ahead(loops: Op) -> None:
@@ -42,7 +82,7 @@ def _check_ahead(loops: Op) -> None:
     messages: list[str] = []
 
     def find_failure(*arguments: Value) -> Value:
-        *elements, failed = arguments
+        *elements, _ = arguments
         twin = loops.clone()
         block = twin.regions[0].blocks[0]
         for old, new in zip(block.arguments, elements, strict=True):
@@ -56,11 +96,61 @@ def _check_ahead(loops: Op) -> None:
             else:
                 ir.InsertionPoint.current.insert(op.detach_from_parent())
         twin.erase()
-        return arith("maxsi", number, failed)
+        return number
 
     maps = [map_.value for map_ in loops.attributes["indexing_maps"]]
-    maps.append(ir.AffineMap.get(maps[0].n_dims, 0, []))
-    found = mapped_generic(maps, [*loops.operands, filled([], integer(0, word))], find_failure)
-    failed = emit("tensor.extract", word, found)
+    extents = {
+        read.position: (operand, dim)
+        for operand, map_ in zip(loops.operands, maps, strict=True)
+        for dim, read in enumerate(map_.results)
+        if isinstance(read, ir.AffineDimExpr)
+    }
+    grid = empty([extents[loop] for loop in range(len(extents))], word)
+    identity = ir.AffineMap.get_identity(len(extents))
+    numbers = mapped_generic([*maps, identity], [*loops.operands, grid], find_failure)
+    failed = _largest(numbers)
     for number, message in enumerate(messages, 1):
         require(compare("ne", failed, integer(number, word)), message)
+
+
+def _largest(numbers: Value) -> Value:
+    """IREE's GPU backends refuse many fused or many-dimensional reductions, but not a plain one."""
+    type_ = numbers.type
+    if type_.rank:
+        size = math.prod(type_.shape) if type_.has_static_shape else type_.get_dynamic_size()
+        flat = (
+            emit(
+                "tensor.collapse_shape",
+                ir.RankedTensorType.get([size], type_.element_type),
+                numbers,
+                reassociation=ir.Attribute.parse(str([list(range(type_.rank))])),
+            )
+            if type_.rank > 1
+            else numbers
+        )
+        unfused = emit("util.optimization_barrier", flat.type, flat)
+        if not type_.has_static_shape:
+            sizes = (size_of(numbers, dim) for dim in range(type_.rank))
+            count = reduce(partial(arith, "muli"), sizes)
+            unfused = emit("flow.tensor.tie_shape", flat.type, unfused, count)
+        lowest = filled([], integer(0, type_.element_type))
+        numbers = generic("i->", [unfused, lowest], partial(arith, "maxsi"))
+    return emit("tensor.extract", type_.element_type, numbers)
+
+
+def _expand_double_erf(module: ir.Module) -> None:
+    """IREE has no float64 `erf`. It is 2/sqrt(pi) * exp(-x^2) * sum(x * (2x^2)^n / (2n + 1)!!)."""
+    for op in ops_by_name(module)["math.erf"]:
+        if isinstance(double := op.result.type, ir.F64Type):
+            with before(op):
+                x = arith("minimumf", op.operands[0], real(_ERF_SATURATES, double))
+                x = arith("maximumf", x, real(-_ERF_SATURATES, double))
+                square = arith("mulf", x, x)
+                total = one = real(1, double)
+                for n in range(_ERF_TERMS, 0, -1):
+                    ratio = arith("mulf", square, real(2 / (2 * n + 1), double))
+                    total = arith("addf", arith("mulf", total, ratio), one)
+                decay = emit("math.exp", double, arith("negf", square))
+                factors = (x, decay, real(2 / math.sqrt(math.pi), double))
+                result = reduce(partial(arith, "mulf"), factors, total)
+            replace(op, result)

@@ -64,7 +64,7 @@ def _unranked(buffer: Value) -> Value:
 def _convolution_arguments(op: Op) -> list[Value]:
     arguments = [_unranked(_buffer(op.operands[number])) for number in range(2)]
     for name in ("strides", "dilations"):
-        steps = op.attributes[name] if name in op.attributes else (1, 1)
+        steps = op.attributes.get(name, (1, 1))
         arguments += [integer(steps[0]), integer(steps[1])]
     return arguments
 

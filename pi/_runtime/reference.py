@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,14 +13,11 @@ from torch_mlir.execution_engine import ExecutionEngine
 from pi._base import errors
 from pi._core import _C
 from pi._runtime.attention import expand_attention
-from pi._runtime.editing import compiling, ops_by_name
+from pi._runtime.editing import compiling
 from pi._runtime.executable import Array, CallLock, Executable, as_buffer, as_result
 from pi._runtime.guards import insert_guards
 from pi._runtime.linking import Entry, Linkage, detach
 from pi._runtime.to_llvm import lower_to_llvm
-
-_FEW_ELEMENTS = 2**16
-_GUESSED_SIZE = 8
 
 
 def compile(module: ir.Module, parameters: Mapping[str, Array]) -> Executable:
@@ -30,30 +26,17 @@ def compile(module: ir.Module, parameters: Mapping[str, Array]) -> Executable:
         linkage = detach(module, parameters)
         expand_attention(module)
         insert_guards(module)
-        optimize = _repays_optimizing(module)
         messages = lower_to_llvm(module)
-        return _JitExecutable(_create_engine(module, optimize), linkage, messages)
+        return _JitExecutable(_create_engine(module), linkage, messages)
 
 
-def _repays_optimizing(module: ir.Module) -> bool:
-    """Whether the program's loops are likely to take longer than LLVM's optimiser."""
-    ops = ops_by_name(module)
-    loops = [op for name in ops if name.startswith(("linalg.", "tm_tensor.")) for op in ops[name]]
-    shapes = (getattr(operand.type, "shape", ()) for op in loops for operand in op.operands)
-    elements = (
-        math.prod(_GUESSED_SIZE if size < 0 else size for size in shape) for shape in shapes
-    )
-    return any(count > _FEW_ELEMENTS for count in elements)
-
-
-def _create_engine(module: ir.Module, optimize: bool) -> ExecutionEngine:
-    for function in ops_by_name(module)["llvm.func"]:
-        if function.regions[0].blocks:
-            # The engine wraps each function, and LLVM would compile the body again in the wrapper.
+def _create_engine(module: ir.Module) -> ExecutionEngine:
+    # With products done in C++, optimising a model takes longer than many runs of it would save.
+    # The engine's level does not reach the code generator, but these attributes do.
+    for function in module.body.operations:
+        if function.operation.name == "llvm.func" and function.regions[0].blocks:
             function.attributes["no_inline"] = ir.UnitAttr.get()
-            if not optimize:
-                # The engine's level does not reach the code generator, but this does.
-                function.attributes["optimize_none"] = ir.UnitAttr.get()
+            function.attributes["optimize_none"] = ir.UnitAttr.get()
     diagnostics = []
 
     def record(diagnostic: ir.Diagnostic) -> bool:
@@ -63,7 +46,7 @@ def _create_engine(module: ir.Module, optimize: bool) -> ExecutionEngine:
     module.operation.verify()
     with module.context.attach_diagnostic_handler(record):
         try:
-            return ExecutionEngine(module, opt_level=2 if optimize else 0, enable_object_dump=False)
+            return ExecutionEngine(module, opt_level=0, enable_object_dump=False)
         except RuntimeError as error:
             reason = "\n".join(diagnostics) or error
             message = f"the reference backend cannot compile the program: {reason}"

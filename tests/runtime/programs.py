@@ -48,7 +48,7 @@ def lower(source):
 
 
 def single_op(name, op, operands, result):
-    """A function of one op. An operand is a tensor type, an int, a bool, a list of ints or None."""
+    """A function of one op. An operand is a tensor type, a scalar, a list of ints or None."""
     lines, arguments, types = [], [], []
     for number, operand in enumerate(operands):
         if isinstance(operand, str):
@@ -75,3 +75,7 @@ def single_op(name, op, operands, result):
         return %r : T<{result}>
     }}
     """
+
+
+def floats(*shape):
+    return np.random.default_rng(sum(shape)).standard_normal(shape).astype(np.float32)

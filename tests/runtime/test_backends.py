@@ -9,23 +9,12 @@ import numpy as np
 import pytest
 
 from pi._base import errors
-from pi._runtime import iree, reference
-from tests.runtime.programs import DTYPES, lower, parse, single_op
+from pi._runtime import iree
+from tests.runtime.programs import DTYPES, floats, lower, parse, single_op
 
 F32, I64 = np.dtype(np.float32), np.dtype(np.int64)
 NAMES = ["forward", "main", "exp", "malloc", "abort", "encoder.layer.0"]
 LOWEST = np.iinfo(np.int64).min
-
-
-@pytest.fixture(scope="module", params=["reference", "iree"])
-def backend(request):
-    if request.param == "iree" and not iree.is_installed():
-        pytest.skip("IREE is not installed")
-    return {"reference": reference, "iree": iree}[request.param]
-
-
-def floats(*shape):
-    return np.random.default_rng(sum(shape)).standard_normal(shape).astype(F32)
 
 
 @pytest.fixture(scope="module")
@@ -118,6 +107,10 @@ def test_a_bad_index_raises(guarded, entry, bad):
         run(bad)
     np.testing.assert_array_equal(run(3), [*data[:3], *update] if entry == "scatter" else data[3:])
     np.testing.assert_array_equal(data, floats(4, 2))
+
+
+def test_no_index_is_no_bad_index(guarded):
+    assert guarded("embedding", [floats(4, 2), np.zeros(0, I64)], [F32])[0].shape == (0, 2)
 
 
 def test_mismatched_sizes_raise(guarded):
@@ -277,7 +270,9 @@ def test_a_forked_child_has_its_own_state_or_is_told_that_it_has_none(backend, s
 
     def carry_on():
         if backend is iree:
-            return pytest.raises(errors.RuntimeError, step, stateful).match("fork")
+            with pytest.raises(errors.RuntimeError, match="fork"):
+                step(stateful)
+            return True
         step(stateful)
         return read(stateful)[1] == before + 1
 

@@ -1,0 +1,77 @@
+"""What only the IREE backend has: targets, flags and saved modules."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+from pi._base import errors
+from pi._runtime import iree
+from tests.runtime.programs import lower, parse, single_op
+
+needs_iree = pytest.mark.skipif(not iree.is_installed(), reason="IREE is not installed")
+SCALE = """
+ml_program.global private @w(#flow.parameter.named<"model"::"fc.weight"> : tensor<2xf32>)
+  : tensor<2xf32>
+func.func @forward(%x: tensor<2xf32>) -> tensor<2xf32> {
+  %w = ml_program.global_load_const @w : tensor<2xf32>
+  %y = arith.mulf %x, %w : tensor<2xf32>
+  return %y : tensor<2xf32>
+}
+"""
+
+
+def test_a_missing_iree_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "iree", None)
+    assert not iree.is_installed()
+    with pytest.raises(errors.ImportError, match=r"\[iree\]"):
+        iree.compile(parse(SCALE), None)
+
+
+@needs_iree
+def test_a_saved_module_runs_by_itself(tmp_path):
+    program = iree.compile(parse(SCALE), None)
+    program.save(tmp_path / "scale.vmfb")
+    save_file({"fc.weight": np.array([2, 3], np.float32)}, tmp_path / "scale.safetensors")
+    command = [
+        Path(sys.executable).with_name("iree-run-module"),
+        "--module=scale.vmfb",
+        "--parameters=model=scale.safetensors",
+        "--function=forward",
+        "--input=2xf32=5 7",
+    ]
+    assert "2xf32=10 21" in subprocess.check_output(command, cwd=tmp_path, text=True)
+    with pytest.raises(errors.ValueError, match="fc.weight"):
+        program("forward", [np.ones(2, np.float32)], [np.float32])
+
+
+@needs_iree
+@pytest.mark.parametrize(("target", "mark"), [("cuda", b".visible .entry"), ("vulkan", b"spirv")])
+def test_gpu_targets_compile_without_a_device(tmp_path, target, mark):
+    source = single_op("f", "embedding", ["[9,4],f32", "[?],si64", -1, False, False], "[?,4],f32")
+    source += single_op("g", "mul.Scalar", ["[4],f32", 0.1], "[4],f32")
+    iree.compile(lower(source), None, target=target).save(tmp_path / "gpu.vmfb")
+    assert mark in (tmp_path / "gpu.vmfb").read_bytes()
+
+
+@needs_iree
+def test_a_flag_replaces_its_default():
+    program = iree.compile(
+        parse(SCALE),
+        {"fc.weight": np.full(2, 3, np.float32)},
+        flags=["--iree-llvmcpu-target-cpu=generic"],
+    )
+    assert program("forward", [np.ones(2, np.float32)], [np.float32])[0].tolist() == [3, 3]
+
+
+@needs_iree
+def test_bad_options_are_named():
+    with pytest.raises(errors.ValueError, match="'tpu'.*cuda"):
+        iree.compile(parse(SCALE), None, target="tpu")
+    with pytest.raises(errors.TypeError, match="flags"):
+        iree.compile(parse(SCALE), None, flags="--iree-opt-level=O2")
+    with pytest.raises(errors.LoweringError, match="no-such-flag"):
+        iree.compile(parse(SCALE), None, flags=["--no-such-flag"])
