@@ -22,7 +22,11 @@ def packages() -> Iterator[File]:
 
 
 def table(pins: Pins, wrappers: list[Wrapper]) -> File:
-    """Nothing but constants, which Python loads from its cache without running any code."""
+    """Nothing but constants, so that it loads at once.
+
+    Each op's details are a string, parsed on the op's first use. As nested tuples they cost 0.1 s
+    to compile, on every import where Python may not cache bytecode.
+    """
     classes = (
         Block(f"    {(each.value_class, _constraint_row(each.constraint))!r},")
         for each in TYPES.values()
@@ -34,8 +38,6 @@ def table(pins: Pins, wrappers: list[Wrapper]) -> File:
     )
     blocks = (
         *HEAD,
-        # Inferring the type of every nested tuple takes mypy seconds.
-        Block("# mypy: ignore-errors"),
         Block('"""The ops of the dialect, as rows for the records of `pi._schema`."""\n'),
         Block("from __future__ import annotations\n\nfrom typing import Any\n"),
         Block(f"TORCH_MLIR_VERSION = {pins.torch_mlir_version!r}\n"),
@@ -44,8 +46,8 @@ def table(pins: Pins, wrappers: list[Wrapper]) -> File:
         Block(")\n\n# The ops that have no wrapper, and why."),
         Block("STRUCTURAL_OPS: tuple[tuple[str, str], ...] = ("),
         *structural,
-        Block(")\n\n# (name, MLIR's name, packet, parameters, results, tags)"),
-        Block("OPS: tuple[Any, ...] = ("),
+        Block(")\n\n# (name, MLIR's name, packet, the repr of (parameters, results, tags))"),
+        Block("OPS: tuple[tuple[str, str, str, str], ...] = ("),
         *(Block(f"    {_op_row(each)!r},", each.mlir_name) for each in wrappers),
         Block(")"),
     )
@@ -77,7 +79,12 @@ def _op_row(wrapper: Wrapper) -> tuple[object, ...]:
         (each.name, _constraint_row(each.type.constraint), each.variadic)
         for each in wrapper.results
     )
-    return wrapper.name, wrapper.mlir_name, wrapper.packet, parameters, results, wrapper.tags
+    return (
+        wrapper.name,
+        wrapper.mlir_name,
+        wrapper.packet,
+        repr((parameters, results, wrapper.tags)),
+    )
 
 
 def values() -> File:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Mapping
 from functools import cache
-from typing import Any
 
 from pi._schema.generated import table
 from pi._schema.generated.table import TORCH_MLIR_VERSION
@@ -31,9 +31,10 @@ STRUCTURAL_OPS: dict[str, str] = dict(table.STRUCTURAL_OPS)
 @cache
 def schema_of(name: str) -> OpSchema:
     """The op named `aten.add.Tensor`, or `torch.aten.add.Tensor`. Raises KeyError if none is."""
-    own_name, mlir_name, packet, parameters, results, tags = _rows()[name]
+    own_name, mlir_name, packet, details = _rows()[name]
     if name != own_name:
         return schema_of(own_name)
+    parameters, results, tags = ast.literal_eval(details)
     return OpSchema(
         name,
         packet,
@@ -54,5 +55,5 @@ def packets() -> Mapping[str, tuple[str, ...]]:
 
 
 @cache
-def _rows() -> dict[str, Any]:
+def _rows() -> dict[str, tuple[str, str, str, str]]:
     return {name: row for row in table.OPS for name in row[:2]}

@@ -64,7 +64,12 @@ EDITS = {
         '&aten_tanh, py::arg("x")',
         "tanh",
     ),
-    "table": ("pi/_schema/generated/*.py", "'aten.sin', (('self'", "'aten.sin', (('x'", "sin"),
+    "table": (
+        "pi/_schema/generated/*.py",
+        "'torch.aten.sin', 'aten.sin'",
+        "'torch.aten.sin', 'sin'",
+        "sin",
+    ),
     "stub": ("pi/_core/generated/*.pyi", "class _aten_cos:", "class _aten_cos(int):", "cos"),
 }
 
