@@ -23,8 +23,8 @@ from torch_mlir import ir
 
 from pi._base import devices, dtypes
 from pi._base.symbolic import SymBool, SymFloat, SymInt
-from pi._core import tensor as _tensor
 from pi._core.generated import values
+from pi._core.tensor import Tensor
 from pi._core.value import ListValue, ScalarValue, Type
 
 class MlirValue(Protocol):
@@ -34,8 +34,8 @@ class MlirValue(Protocol):
     def replace_all_uses_with(self, other: Any, /) -> None: ...
 
 # Ops and overloads are called `int`, `Tensor`, `dtype` and so on: signatures go through aliases.
-_Result: TypeAlias = _tensor.Tensor
-_Tensor: TypeAlias = _tensor.Tensor | MlirValue
+_Result: TypeAlias = Tensor
+_Tensor: TypeAlias = Tensor | MlirValue
 _Int: TypeAlias = int | SymInt | values.Torch_IntValue | MlirValue
 _Float: TypeAlias = float | SymInt | SymFloat | values.Torch_FloatValue | MlirValue
 _Bool: TypeAlias = bool | SymBool | values.Torch_BoolValue | MlirValue
@@ -91,14 +91,10 @@ def _class_name(name: str) -> str:
 
 
 def _packet(name: str, overloads: list[Wrapper]) -> Iterator[Block]:
-    first = overloads[0]
-    yield Block(f"\nclass {_class_name(name)}:", first.mlir_name)
-    if len(overloads) == 1:
-        yield Block(_method("__call__", first), first.mlir_name)
-        yield Block(f"    {first.overload} = __call__", first.mlir_name)
-        return
+    yield Block(f"\nclass {_class_name(name)}:", overloads[0].mlir_name)
+    decorator = "    @overload\n" if len(overloads) > 1 else ""
     for each in overloads:
-        yield Block(f"    @overload\n{_method('__call__', each)}", each.mlir_name)
+        yield Block(decorator + _method("__call__", each), each.mlir_name)
     for each in overloads:
         # As in PyTorch, only the packet and `getattr` reach `aten.random.from`.
         if not keyword.iskeyword(each.overload):
@@ -108,9 +104,10 @@ def _packet(name: str, overloads: list[Wrapper]) -> Iterator[Block]:
 def _method(name: str, wrapper: Wrapper) -> str:
     positional = [_declare(each, wrapper) for each in wrapper.parameters if not each.keyword_only]
     keywords = [_declare(each, wrapper) for each in wrapper.parameters if each.keyword_only]
-    # The receiver is `_`, as `self` is an operand's name.
-    parameters = ["_", "/", *positional, "*", *keywords, "loc: _Loc = None", "ip: _Ip = None"]
-    return f"    def {name}({', '.join(parameters)}) -> {_returns(wrapper.results)}: ..."
+    parameters = [*positional, "*", *keywords, "loc: _Loc = None", "ip: _Ip = None"]
+    signature = f"({', '.join(parameters)}) -> {_returns(wrapper.results)}"
+    # Static, because `self` is an operand's name.
+    return f"    @staticmethod\n    def {name}{signature}: ..."
 
 
 def _declare(parameter: Parameter, wrapper: Wrapper) -> str:

@@ -1,0 +1,8 @@
+from collections.abc import Callable
+from typing import Any
+
+from pi._core.generated.ops import *  # noqa: F403
+
+NAMESPACES: dict[str, Any]
+
+def wrapper_of(name: str) -> Callable[..., Any]: ...

@@ -1,0 +1,1 @@
+from pi._core.generated.ops import *  # noqa: F403
