@@ -2,5 +2,6 @@
 
 from pi._checkpoint.reading import read_arrays, read_config, read_metadata
 from pi._checkpoint.safetensors import write_safetensors
+from pi._checkpoint.tensors import load, save
 
-__all__ = ["read_arrays", "read_config", "read_metadata", "write_safetensors"]
+__all__ = ["load", "read_arrays", "read_config", "read_metadata", "save", "write_safetensors"]

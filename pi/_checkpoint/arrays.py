@@ -6,10 +6,10 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
+from pi._base import dtypes
 from pi._checkpoint import limits
 from pi._checkpoint.source import Bytes, Unreadable
 
@@ -27,7 +27,7 @@ class Element(NamedTuple):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(getattr(ml_dtypes, self.name, self.name))
+        return dtypes.to_numpy(dtypes.BY_NAME[self.name])
 
 
 ELEMENTS = (
