@@ -33,6 +33,7 @@ enum class Kind : uint8_t {
 };
 
 const char *nameOf(Kind kind);
+Kind kindNamed(const std::string &name);
 
 /// What is wrapped around a `Kind`.
 enum Form : unsigned {

@@ -43,11 +43,9 @@ struct Wrapper {
   void (*bind)(Overloads &);
 };
 
-/// A generated file's wrappers. Constructing one makes them available to `findWrapper`.
+/// A generated file's wrappers. Constructing one registers them.
 struct Shard {
   Shard(std::initializer_list<Wrapper> wrappers);
 };
-
-const Wrapper *findWrapper(const std::string &name);
 
 } // namespace pi

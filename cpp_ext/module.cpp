@@ -1,0 +1,55 @@
+// The extension's entry point, and the lazy binding of the generated wrappers.
+#include "hooks.h"
+#include "inference.h"
+#include "trace.h"
+
+namespace pi {
+namespace {
+
+std::unordered_map<std::string_view, Wrapper> &wrappers() {
+  static std::unordered_map<std::string_view, Wrapper> all;
+  return all;
+}
+
+/// One Python function that tries the named wrappers in order, and then `hooks.retry`.
+py::object bindWrappers(const std::string &title, py::tuple names) {
+  py::options options;
+  options.disable_function_signatures();
+  Overloads overloads(title.c_str());
+  for (py::handle name : names)
+    wrappers().at(utf8(name)).bind(overloads);
+  return py::cpp_function(
+      [title, names](py::args args, py::kwargs kwargs) {
+        return hooks.retry(title, names, args, kwargs);
+      },
+      py::name(title.c_str()), py::sibling(overloads.function));
+}
+
+/// An argument as its caster would have it, or NotImplemented.
+py::object check(py::handle source, const std::string &kind, unsigned form) {
+  Argument argument{{}, kindNamed(kind), form};
+  return load(argument, source) ? argument.object
+                                : py::reinterpret_borrow<py::object>(Py_NotImplemented);
+}
+
+} // namespace
+
+Shard::Shard(std::initializer_list<Wrapper> shard) {
+  for (const Wrapper &wrapper : shard)
+    wrappers().emplace(wrapper.name, wrapper);
+}
+
+void bindGuardedCall(py::module_ &module);
+
+} // namespace pi
+
+PYBIND11_MODULE(_C, module) {
+  using namespace pi;
+  bindValues(module);
+  Trace::bind(module);
+  bindGuardedCall(module);
+  module.def("connect", [](py::handle python) { hooks.connect(python); });
+  module.def("bind", &bindWrappers);
+  module.def("check", &check);
+  module.def("clear_inference_cache", &clearInferenceCache);
+}
