@@ -26,6 +26,11 @@ struct Hooks {
 
 inline Hooks hooks;
 
+/// The Python class of the values that have this meta.
+inline pybind11::object classOf(pybind11::handle meta) {
+  return pybind11::getattr(meta, "value_class", hooks.Tensor);
+}
+
 inline bool isInstance(pybind11::handle object, pybind11::handle type) {
   return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject *>(type.ptr()));
 }

@@ -77,7 +77,7 @@ std::shared_ptr<Outcome> unpack(py::object object) {
   bool differentiable = flag("differentiable");
   for (py::handle meta : object.attr("results"))
     outcome->results.push_back({py::reinterpret_borrow<py::object>(meta), meta.attr("text"),
-                                meta.attr("value_class"),
+                                classOf(meta),
                                 differentiable && meta.attr("differentiable").cast<bool>()});
   outcome->isList = flag("is_list");
   outcome->aliases = flag("aliases");

@@ -20,13 +20,15 @@ template <class Handle> Handle unwrap(py::handle object) {
 }
 
 /// What `torch_mlir.ir.Value._CAPICreate` takes.
-inline py::capsule wrap(MlirValue value) { return {value.ptr, "torch_mlir.ir.Value._CAPIPtr"}; }
-
-inline py::capsule wrap(MlirLocation location) {
-  return {location.ptr, "torch_mlir.ir.Location._CAPIPtr"};
+inline py::capsule wrap(MlirValue value) {
+  return py::capsule(value.ptr, "torch_mlir.ir.Value._CAPIPtr");
 }
 
-inline MlirStringRef ref(std::string_view text) { return {text.data(), text.size()}; }
+inline py::capsule wrap(MlirLocation location) {
+  return py::capsule(location.ptr, "torch_mlir.ir.Location._CAPIPtr");
+}
+
+inline MlirStringRef stringRef(std::string_view text) { return {text.data(), text.size()}; }
 
 /// The UTF-8 of a `str`, which lives as long as the `str` does.
 inline std::string_view utf8(py::handle text) {

@@ -28,7 +28,7 @@ MlirLocation Locator::userLine() {
       if (!line.ptr) {
         // A path need not be valid Unicode.
         py::bytes file = code.object.attr("co_filename").attr("encode")("utf-8", "replace");
-        line = mlirLocationFileLineColGet(context, ref(std::string_view(file)),
+        line = mlirLocationFileLineColGet(context, stringRef(std::string_view(file)),
                                           PyFrame_GetLineNumber(frame), 0);
       }
       return line;
@@ -44,7 +44,7 @@ MlirLocation Locator::here(py::handle path) {
   if (PyUnicode_GET_LENGTH(path.ptr()) == 0)
     return line;
   if (line.ptr != lastLine.ptr || !path.is(lastPath)) {
-    lastNamed = mlirLocationNameGet(context, ref(utf8(path)), line);
+    lastNamed = mlirLocationNameGet(context, stringRef(utf8(path)), line);
     lastLine = line;
     lastPath = py::reinterpret_borrow<py::object>(path);
   }

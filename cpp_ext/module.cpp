@@ -1,4 +1,5 @@
 // The extension's entry point, and the lazy binding of the generated wrappers.
+#include "guarded_call.h"
 #include "hooks.h"
 #include "inference.h"
 #include "trace.h"
@@ -38,8 +39,6 @@ Shard::Shard(std::initializer_list<Wrapper> shard) {
   for (const Wrapper &wrapper : shard)
     wrappers().emplace(wrapper.name, wrapper);
 }
-
-void bindGuardedCall(py::module_ &module);
 
 } // namespace pi
 

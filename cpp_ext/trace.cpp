@@ -33,7 +33,7 @@ MlirOperation createDetached(std::string_view name, MlirLocation location,
                              const std::vector<MlirValue> &operands,
                              const std::vector<MlirType> &results,
                              const std::vector<MlirNamedAttribute> &attributes) {
-  MlirOperationState state = mlirOperationStateGet(ref(name), location);
+  MlirOperationState state = mlirOperationStateGet(stringRef(name), location);
   if (!operands.empty())
     mlirOperationStateAddOperands(&state, operands.size(), operands.data());
   if (!results.empty())
@@ -67,7 +67,7 @@ MlirType Trace::type(std::string_view text) {
   if (auto found = typesByText.find(text); found != typesByText.end())
     return found->second;
   std::string terminated(text);
-  MlirType parsed = mlirTypeParseGet(context, ref(terminated));
+  MlirType parsed = mlirTypeParseGet(context, stringRef(terminated));
   if (!parsed.ptr)
     throw py::value_error("not a type of the torch dialect: " + terminated);
   return typesByText[terminated] = parsed;
@@ -82,7 +82,7 @@ MlirType Trace::type(py::handle text) {
 }
 
 MlirNamedAttribute Trace::named(std::string_view name, MlirAttribute attribute) {
-  return {mlirIdentifierGet(context, ref(name)), attribute};
+  return {mlirIdentifierGet(context, stringRef(name)), attribute};
 }
 
 MlirOperation Trace::emit(std::string_view name, MlirLocation location,
@@ -144,7 +144,7 @@ MlirValue Trace::constant(py::handle object, Kind kind, MlirLocation location) {
     return pool(constants, (device ? "d" : "s") + std::string(utf8(object)),
                 device ? "torch.constant.device" : "torch.constant.str",
                 device ? "!torch.Device" : "!torch.str",
-                [&] { return mlirStringAttrGet(context, ref(utf8(object))); });
+                [&] { return mlirStringAttrGet(context, stringRef(utf8(object))); });
   }
   double value = PyFloat_AsDouble(o);
   return pool(constants, "f" + bytesOf(&value, 1), "torch.constant.float", "!torch.float", [&] {
@@ -206,7 +206,7 @@ py::list Trace::create(const std::string &name, py::iterable operands, py::itera
   py::list results;
   for (py::handle meta : metas) {
     MlirValue value = mlirOperationGetResult(operation, results.size());
-    results.append(makeValue(meta.attr("value_class"), meta, self, value));
+    results.append(makeValue(classOf(meta), meta, self, value));
   }
   return results;
 }
@@ -215,11 +215,12 @@ void Trace::declareExternal(py::handle symbols, py::str symbol, py::str paramete
                             py::handle meta) {
   MlirType builtin = type(meta.attr("builtin_text"));
   std::string_view text = utf8(parameter);
-  MlirAttribute value = mlirOpaqueAttrGet(context, ref("flow"), text.size(), text.data(), builtin);
+  MlirAttribute value =
+      mlirOpaqueAttrGet(context, stringRef("flow"), text.size(), text.data(), builtin);
   MlirOperation global =
       createDetached("ml_program.global", locate(py::none()), {}, {},
-                     {named("sym_name", mlirStringAttrGet(context, ref(utf8(symbol)))),
-                      named("sym_visibility", mlirStringAttrGet(context, ref("private"))),
+                     {named("sym_name", mlirStringAttrGet(context, stringRef(utf8(symbol)))),
+                      named("sym_visibility", mlirStringAttrGet(context, stringRef("private"))),
                       named("type", mlirTypeAttrGet(builtin)), named("value", value)});
   mlirBlockInsertOwnedOperationBefore(unwrap<MlirBlock>(symbols), {}, global);
 }
@@ -229,7 +230,7 @@ py::object Trace::loadGlobal(py::str symbol, py::handle meta, bool isMutable) {
   MlirValue builtin =
       resultOf(emit(isMutable ? "ml_program.global_load" : "ml_program.global_load_const", location,
                     {}, {type(meta.attr("builtin_text"))}, Place::Prologue,
-                    {named("global", mlirFlatSymbolRefAttrGet(context, ref(utf8(symbol))))}));
+                    {named("global", mlirFlatSymbolRefAttrGet(context, stringRef(utf8(symbol))))}));
   MlirValue value = resultOf(emit("torch_c.from_builtin_tensor", location, {builtin},
                                   {type(meta.attr("text"))}, Place::Prologue));
   return makeValue(hooks.Tensor, meta, self, value);
@@ -258,7 +259,7 @@ void Trace::bind(py::module_ &module) {
            })
       .def("_adopt",
            [](Trace &trace, py::handle value, py::handle meta) {
-             return makeValue(meta.attr("value_class"), meta, trace.self, unwrap<MlirValue>(value));
+             return makeValue(classOf(meta), meta, trace.self, unwrap<MlirValue>(value));
            })
       .def("_take_notes",
            [](Trace &trace) {

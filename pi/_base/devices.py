@@ -1,0 +1,87 @@
+"""Devices, layouts and memory formats. The compiler places and lays out tensors, so pi accepts
+devices and ignores them; memory formats matter only to strides."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from pi._base import errors
+
+_KINDS = "cpu cuda meta mps xpu xla hip hpu ipu mtia maia vulkan opencl lazy ve npu privateuseone"
+
+
+class device:  # noqa: N801
+    """A device's name. Using one, as an argument or as a context, changes nothing."""
+
+    __module__ = "pi"
+    __slots__ = ("index", "type")
+    type: str
+    index: int | None
+
+    def __init__(self, type: str | int | device, index: int | None = None) -> None:
+        text = f"cuda:{type}" if isinstance(type, int) else str(type)
+        match = re.fullmatch(r"([a-z]+)(?::(\d+))?", text)
+        if not match or match[1] not in _KINDS.split():
+            raise errors.RuntimeError(f"{text!r} is not a device: expected one such as 'cuda:0'")
+        self.type, self.index = match[1], int(match[2]) if match[2] else index
+
+    def __str__(self) -> str:
+        return self.type if self.index is None else f"{self.type}:{self.index}"
+
+    def __repr__(self) -> str:
+        index = "" if self.index is None else f", index={self.index}"
+        return f"device(type={self.type!r}{index})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, device) and str(self) == str(other)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return device, (str(self),)
+
+    def __enter__(self) -> device:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        return None
+
+
+class Enumerator:
+    """A named constant that the dialect spells as an int."""
+
+    __slots__ = ("_code", "_name")
+
+    def __init__(self, name: str, code: int) -> None:
+        self._name, self._code = name, code
+
+    def __repr__(self) -> str:
+        return f"torch.{self._name}"
+
+    def __reduce__(self) -> str:
+        return self._name
+
+
+class layout(Enumerator):  # noqa: N801
+    """How elements are stored. pi's tensors are all `strided`."""
+
+    __module__ = "pi"
+    __slots__ = ()
+
+
+class memory_format(Enumerator):  # noqa: N801
+    """The order of a tensor's strides."""
+
+    __module__ = "pi"
+    __slots__ = ()
+
+
+CPU = device("cpu")
+strided = layout("strided", 0)
+contiguous_format = memory_format("contiguous_format", 0)
+preserve_format = memory_format("preserve_format", 1)
+channels_last = memory_format("channels_last", 2)
+channels_last_3d = memory_format("channels_last_3d", 3)
+MEMORY_FORMATS = (contiguous_format, preserve_format, channels_last, channels_last_3d)

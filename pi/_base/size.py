@@ -1,0 +1,82 @@
+"""`pi.Size`, and the arithmetic of shapes and dims."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, SupportsIndex, TypeAlias, overload
+
+from pi._base import errors
+from pi._base.symbolic import IntLike, SymInt, same, surely
+
+Shape: TypeAlias = "Sequence[IntLike]"
+
+
+class Size(tuple[Any, ...]):
+    """A tensor's shape: a tuple of ints, and of `SymInt`s where sizes are dynamic."""
+
+    __module__ = "pi"
+    __slots__ = ()
+
+    def numel(self) -> Any:
+        return math.prod(self)
+
+    @overload
+    def __getitem__(self, key: SupportsIndex) -> Any: ...
+    @overload
+    def __getitem__(self, key: slice) -> Size: ...
+    def __getitem__(self, key: SupportsIndex | slice) -> Any:
+        item = tuple.__getitem__(self, key)
+        return Size(item) if type(key) is slice else item
+
+    def __add__(self, other: tuple[Any, ...]) -> Size:
+        return Size(tuple.__add__(self, other))
+
+    def __radd__(self, other: tuple[Any, ...]) -> Size:
+        return Size((*other, *self)) if isinstance(other, tuple) else NotImplemented
+
+    def __mul__(self, times: SupportsIndex) -> Size:
+        return Size(tuple.__mul__(self, times))
+
+    def __repr__(self) -> str:
+        return f"torch.Size({list(self)})"
+
+
+def shape_text(shape: Iterable[Any]) -> str:
+    return f"[{','.join(map(str, shape))}]"
+
+
+def wrap_dim(dim: int, rank: int) -> int:
+    """A dim counted from the front. A 0-dim tensor takes 0 and -1, as in PyTorch."""
+    count = rank or 1
+    if not -count <= dim < count:
+        raise errors.IndexError(
+            f"Dimension out of range (expected to be in range of [{-count}, {count - 1}], "
+            f"but got {dim})"
+        )
+    return dim % count
+
+
+def wrap_dims(dims: Iterable[int], rank: int) -> list[int]:
+    wrapped = [wrap_dim(dim, rank) for dim in dims]
+    for dim in wrapped:
+        if wrapped.count(dim) > 1:
+            raise errors.ShapeError(f"dim {dim} appears multiple times in the list of dims")
+    return wrapped
+
+
+def simpler(a: IntLike, b: IntLike) -> IntLike:
+    """Of two sizes that must be equal, the one that says more."""
+    return min(a, b, key=lambda n: (isinstance(n, SymInt), "?" in repr(n), len(repr(n))))
+
+
+def broadcast_size(a: IntLike, b: IntLike) -> IntLike | None:
+    """What two sizes broadcast to, if they are equal where neither is a static 1.
+
+    A dynamic size never stretches: the compiled code cannot know that it is 1.
+    """
+    if same(a, 1) or same(a, b):
+        return b
+    if same(b, 1):
+        return a
+    return None if surely(a != b) else simpler(a, b)

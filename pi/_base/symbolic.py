@@ -1,0 +1,447 @@
+"""Numbers that are known only at run time: dynamic sizes, and what is computed from them.
+
+Arithmetic simplifies as it goes, and gives a plain Python number whenever the declared bounds
+decide the result. Nothing here emits IR: a symbol becomes IR only where an op consumes it.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import numbers
+import operator
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any, NoReturn, TypeAlias
+
+from pi._base import errors, polynomials
+from pi._base.polynomials import Polynomial
+
+IntLike: TypeAlias = "int | SymInt"
+BoolLike: TypeAlias = "bool | SymBool"
+
+_interned: weakref.WeakValueDictionary[Polynomial, SymInt] = weakref.WeakValueDictionary()
+_interning = threading.Lock()
+_serials = itertools.count()
+
+
+class Decider(threading.local):
+    """While a shape rule runs, `decide` answers the questions that bounds leave open."""
+
+    decide: Callable[[SymBool], bool] | None = None
+
+
+decider = Decider()
+
+
+class Symbolic:
+    """An expression: `_parts()` gives its operator, a key of `OPERATORS`, and its operands.
+
+    A leaf's operator is "symbol": it is a named size, or a value that the trace computes.
+    """
+
+    __slots__ = ("__weakref__",)
+
+    def _parts(self) -> tuple[str, tuple[Any, ...]]:
+        raise NotImplementedError
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def __deepcopy__(self, memo: object) -> Symbolic:
+        return self
+
+    def __format__(self, spec: str) -> str:
+        return repr(self)
+
+    def _refuse(self, what: str, cure: str) -> NoReturn:
+        raise errors.TraceError(f"{self} is known only at run time, so it cannot be {what}: {cure}")
+
+    def __int__(self) -> int:
+        self._refuse("a Python int", "use it as it is, or pi.sym_int(); or make the size static")
+
+    def __float__(self) -> float:
+        self._refuse("a Python float", "use it as it is (`n ** 0.5`, `1.0 / n`), or pi.sym_float()")
+
+
+def _operator(op: str, reflected: bool = False) -> Callable[[Any, Any], Any]:
+    def method(self: Any, other: Any) -> Any:
+        if type(other) not in _PLAIN:
+            if not isinstance(other, numbers.Real):
+                return NotImplemented
+            other = int(other) if isinstance(other, numbers.Integral) else float(other)
+        return apply(op, other, self) if reflected else apply(op, self, other)
+
+    return method
+
+
+class SymNumber(Symbolic):
+    __slots__ = ()
+    __array_ufunc__ = None  # NumPy's scalars then leave the operators to this class.
+
+    __add__, __radd__ = _operator("+"), _operator("+", True)
+    __sub__, __rsub__ = _operator("-"), _operator("-", True)
+    __mul__, __rmul__ = _operator("*"), _operator("*", True)
+    __truediv__, __rtruediv__ = _operator("/"), _operator("/", True)
+    __floordiv__, __rfloordiv__ = _operator("//"), _operator("//", True)
+    __mod__, __rmod__ = _operator("%"), _operator("%", True)
+    __pow__, __rpow__ = _operator("**"), _operator("**", True)
+    __eq__, __ne__ = _operator("=="), _operator("!=")
+    __lt__, __le__ = _operator("<"), _operator("<=")
+    __gt__, __ge__ = _operator("<", True), _operator("<=", True)
+    __hash__ = Symbolic.__hash__
+
+    def __neg__(self) -> Any:
+        return self * -1
+
+    def __pos__(self) -> Any:
+        return self
+
+    def __abs__(self) -> Any:
+        return sym_max(self, -self)
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __bool__(self) -> bool:
+        return bool(self != 0)
+
+    def __ceil__(self) -> Any:
+        return _ceil(self)
+
+    def __floor__(self) -> Any:
+        return -_ceil(-self)
+
+    def __trunc__(self) -> Any:
+        return sym_int(self)
+
+
+class SymInt(SymNumber):
+    """An int known only at run time. Equal expressions are the same object."""
+
+    __module__ = "pi"
+    __slots__ = ("_polynomial",)
+    _polynomial: Polynomial
+
+    def __repr__(self) -> str:
+        return polynomials.text(self._polynomial)
+
+    def __index__(self) -> int:
+        self._refuse("a Python index or count", "use tensor ops or pi.while_loop, or a static size")
+
+    def _parts(self) -> tuple[str, tuple[Any, ...]]:
+        *others, (monomial, coefficient) = self._polynomial
+        if others:
+            last = _of(((monomial, abs(coefficient)),))
+            return "+" if coefficient > 0 else "-", (_of(tuple(others)), last)
+        if coefficient != 1:
+            return "*", (_of(((monomial, 1),)), coefficient)
+        if len(monomial) > 1:
+            return "*", (_of(((monomial[:-1], 1),)), _of(((monomial[-1:], 1),)))
+        op, operands = monomial[0].op, monomial[0].operands
+        return op, tuple(_of(x) if isinstance(x, tuple) else x for x in operands)
+
+
+class _Tree(Symbolic):
+    """An expression that is kept as it was written."""
+
+    __slots__ = ()
+    _op: str
+    _operands: tuple[Any, ...]
+
+    def __init__(self, op: str, *operands: Any) -> None:
+        self._op, self._operands = op, operands  # type: ignore[misc]
+
+    def _parts(self) -> tuple[str, tuple[Any, ...]]:
+        return self._op, self._operands
+
+    def __repr__(self) -> str:
+        if self._op == "symbol":
+            return str(self._operands[0])
+        if self._op.isalpha():
+            return f"{self._op}({', '.join(map(repr, self._operands))})"
+        parts = [f"({x})" if isinstance(x, _Tree) else repr(x) for x in self._operands]
+        return f" {self._op} ".join(parts)
+
+
+class SymFloat(_Tree, SymNumber):
+    """A float known only at run time."""
+
+    __module__ = "pi"
+    __slots__ = ("_op", "_operands")
+
+
+class SymBool(_Tree):
+    """A condition that the declared bounds do not decide."""
+
+    __module__ = "pi"
+    __slots__ = ("_op", "_operands")
+
+    def __and__(self, other: Any) -> Any:
+        if isinstance(other, bool):
+            return self if other else False
+        return SymBool("&", self, other) if isinstance(other, SymBool) else NotImplemented
+
+    def __or__(self, other: Any) -> Any:
+        if isinstance(other, bool):
+            return other or self
+        return SymBool("|", self, other) if isinstance(other, SymBool) else NotImplemented
+
+    __rand__, __ror__ = __and__, __or__
+
+    def __eq__(self, other: Any) -> Any:
+        if not isinstance(other, (bool, SymBool)):
+            return bool(self) == other
+        return (self & other) | (sym_not(self) & sym_not(other))
+
+    __hash__ = Symbolic.__hash__
+
+    def __bool__(self) -> bool:
+        if decider.decide is not None:
+            return decider.decide(self)
+        raise errors.TraceError(f"cannot decide whether {self} while tracing: {advice(self)}")
+
+
+_PLAIN = (int, float, SymInt, SymFloat)
+_COMPARISONS = ("==", "!=", "<", "<=")
+
+
+def _of(polynomial: Polynomial) -> Any:
+    if (value := polynomials.as_constant(polynomial)) is not None:
+        return value
+    made = SymInt()
+    made._polynomial = polynomial
+    with _interning:
+        return _interned.setdefault(polynomial, made)
+
+
+def _polynomial(value: IntLike) -> Polynomial:
+    return value._polynomial if isinstance(value, SymInt) else polynomials.constant(value)
+
+
+def named_size(name: str, low: float, high: float) -> IntLike:
+    """The size of this name: a plain int if its bounds meet."""
+    size: IntLike = _of(polynomials.atom("symbol", (name,), name, (low, high)))
+    return size
+
+
+def unknown_int(low: float = 0, high: float = math.inf) -> IntLike:
+    """A new int that depends on a tensor's data."""
+    size: IntLike = _of(polynomials.atom("symbol", ("?", next(_serials)), "?", (low, high)))
+    return size
+
+
+def bounds(value: IntLike) -> polynomials.Bounds:
+    return polynomials.bounds(_polynomial(value))
+
+
+def apply(op: str, a: Any, b: Any) -> Any:
+    """`a op b`, where at least one of them is symbolic."""
+    if isinstance(a, (int, SymInt)) and isinstance(b, (int, SymInt)):
+        if op == "**" and isinstance(b, int) and b >= 0:
+            return math.prod([a] * b)
+        if op not in ("/", "**"):
+            return _apply_to_ints(op, a, b)
+    if op in _COMPARISONS:
+        return SymBool(op, a, b)
+    if op == "//":
+        return sym_float(math.floor(a / b))
+    return a - a // b * b if op == "%" else SymFloat(op, a, b)
+
+
+_ARITHMETIC: dict[str, Callable[[Polynomial, Polynomial], Polynomial]] = {
+    "+": polynomials.add,
+    "-": polynomials.subtract,
+    "*": polynomials.multiply,
+    "//": polynomials.floor_divide,
+    "%": polynomials.modulo,
+}
+
+
+@lru_cache(maxsize=4096)
+def _apply_to_ints(op: str, a: IntLike, b: IntLike) -> Any:
+    left, right = _polynomial(a), _polynomial(b)
+    if op in ("//", "%") and not right:
+        raise ZeroDivisionError(f"{a} {op} 0")
+    if op in _ARITHMETIC:
+        return _of(_ARITHMETIC[op](left, right))
+    if op in ("min", "max"):
+        return _of(polynomials.extreme(op, left, right))
+    difference = polynomials.subtract(left, right)
+    low, high = polynomials.bounds(difference)
+    if op in ("==", "!="):
+        step = math.gcd(*(c for monomial, c in difference if monomial)) or 1
+        never = low > 0 or high < 0 or any(c % step for _, c in difference)
+        return (op == "!=") == never if never or low == high else SymBool(op, a, b)
+    limit = 0 if op == "<=" else -1
+    return high <= limit if high <= limit or low > limit else SymBool(op, a, b)
+
+
+def sym_min(a: Any, b: Any) -> Any:
+    """`min`, without deciding which is the smaller."""
+    return apply("min", a, b) if isinstance(a, Symbolic) or isinstance(b, Symbolic) else min(a, b)
+
+
+def sym_max(a: Any, b: Any) -> Any:
+    """`max`, without deciding which is the larger."""
+    return apply("max", a, b) if isinstance(a, Symbolic) or isinstance(b, Symbolic) else max(a, b)
+
+
+def sym_not(a: Any) -> Any:
+    """`not`, without deciding the condition."""
+    if not isinstance(a, SymBool):
+        return not a
+    op, operands = a._parts()
+    if op == "not":
+        return operands[0]
+    if op in ("==", "!="):
+        return SymBool("!=" if op == "==" else "==", *operands)
+    if op in ("<", "<=") and all(isinstance(x, (int, SymInt)) for x in operands):
+        return SymBool("<=" if op == "<" else "<", *reversed(operands))
+    return SymBool("not", a)
+
+
+def sym_float(a: Any) -> Any:
+    """`float`, for numbers that may be symbolic."""
+    if isinstance(a, SymFloat):
+        return a
+    return SymFloat("float", a) if isinstance(a, SymInt) else float(a)
+
+
+def _as_ratio(a: Any) -> tuple[Any, int] | None:
+    """A float expression as an int over a positive int, where floats would give just that."""
+    if isinstance(a, (int, SymInt)):
+        return a, 1
+    if isinstance(a, float):
+        return a.as_integer_ratio() if (a * 1024).is_integer() else None
+    op, operands = a._parts()
+    if op not in ("float", "*", "/", "+", "-"):
+        return None
+    ratios = [ratio for ratio in map(_as_ratio, operands) if ratio]
+    if len(ratios) < len(operands):
+        return None
+    if op == "float":
+        return ratios[0]
+    (p, q), (r, s) = ratios
+    if op == "*" and s == 1 and isinstance(r, int) and abs(r) == 1:
+        return p * r, q
+    if q & (q - 1) or s & (s - 1):  # An operand has been rounded already.
+        return None
+    if op == "/":
+        return (p * s, q * r) if isinstance(r, int) and r > 0 else None
+    return (p * r if op == "*" else OPERATORS[op](p * s, r * q)), q * s
+
+
+def _rounded(op: str, a: SymNumber) -> Any:
+    return _of(polynomials.atom(op, (a,), f"{op}({a})", (-math.inf, math.inf)))
+
+
+def _ceil(a: SymNumber) -> Any:
+    ratio = _as_ratio(a)
+    return (ratio[0] + ratio[1] - 1) // ratio[1] if ratio else _rounded("ceil", a)
+
+
+def sym_int(a: Any) -> Any:
+    """`int`, for numbers that may be symbolic."""
+    if isinstance(a, SymInt):
+        return a
+    if not isinstance(a, SymFloat):
+        return int(a)
+    ratio = _as_ratio(a)
+    return ratio[0] // ratio[1] if ratio and surely(ratio[0] >= 0) else _rounded("int", a)
+
+
+def surely(condition: BoolLike) -> bool:
+    """Whether a condition holds for every size that the bounds allow."""
+    return condition is True
+
+
+def same(a: Any, b: Any) -> bool:
+    """Whether two sizes, or two sequences of sizes, are sure to be equal."""
+    if isinstance(a, (tuple, list)):
+        return len(a) == len(b) and all(map(same, a, b))
+    return surely(a == b)
+
+
+OPERATORS: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": operator.pow,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    "&": operator.and_,
+    "|": operator.or_,
+    "not": sym_not,
+    "min": sym_min,
+    "max": sym_max,
+    "float": sym_float,
+    "int": sym_int,
+    "ceil": math.ceil,
+}
+
+
+def leaves(value: Any) -> Iterator[Symbolic]:
+    if isinstance(value, Symbolic):
+        op, operands = value._parts()
+        if op == "symbol":
+            yield value
+        else:
+            for operand in operands:
+                yield from leaves(operand)
+
+
+def depends_on_data(value: Any) -> bool:
+    return any(repr(leaf) == "?" for leaf in leaves(value))
+
+
+def to_tree(value: Any) -> Any:
+    """An expression over named sizes, as JSON: a number, a name, or [operator, *operands]."""
+    if not isinstance(value, Symbolic):
+        return value
+    op, operands = value._parts()
+    return operands[0] if op == "symbol" else [op, *map(to_tree, operands)]
+
+
+def evaluate(tree: Any, sizes: Mapping[str, Any]) -> Any:
+    if isinstance(tree, list):
+        return OPERATORS[tree[0]](*(evaluate(operand, sizes) for operand in tree[1:]))
+    return sizes[tree] if isinstance(tree, str) else tree
+
+
+def advice(condition: SymBool) -> str:
+    """What would decide a condition: a tighter bound on one of its sizes, if there is one."""
+    if depends_on_data(condition):
+        return "it depends on the values of a tensor; use pi.cond or pi.where"
+    sizes = {repr(leaf): leaf for leaf in leaves(condition) if isinstance(leaf, SymInt)}
+    tree, cures = to_tree(condition), []
+    for name, size in sizes.items():
+        low, high = bounds(size)
+
+        def decided(least: float, most: float, name: str = name) -> Any:
+            outcome = evaluate(tree, {**sizes, name: named_size(name, least, most)})
+            return outcome if isinstance(outcome, bool) else None
+
+        top = int(min(high, 2**40))
+        least = _first(int(low), top, lambda n, high=high: decided(n, high) is not None)  # type: ignore[misc]
+        if least is not None:
+            cures.append(f"Dim({name!r}, min={least}) makes it {decided(least, high)}")
+        beyond = _first(int(low), top, lambda n, low=low: decided(low, n) is None)  # type: ignore[misc]
+        if beyond is not None and beyond > low:
+            cures.append(f"Dim({name!r}, max={beyond - 1}) makes it {decided(low, beyond - 1)}")
+    return "; ".join([*cures, "or give the sizes one name, make them static, or use pi.cond"])
+
+
+def _first(low: int, high: int, holds: Callable[[int], bool]) -> int | None:
+    """The least n in [low, high] from which `holds` is true."""
+    import bisect
+
+    found = low + bisect.bisect_left(range(low, high + 1), True, key=holds)
+    return found if found <= high else None

@@ -1,0 +1,222 @@
+"""PyTorch's aliasing, over IR that has none.
+
+A write rebinds a cell. A view remembers its source and the op that made it: a write to it scatters
+back to the root, and a view whose root has since been written is replayed when it is next read.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from pi._base import dtypes, errors
+from pi._base.size import shape_text, wrap_dim
+from pi._base.symbolic import same
+from pi._core import _C
+from pi._core.ops import aten, wrapper_of
+from pi._core.tensor import Tensor
+from pi._core.value import owner_of
+
+
+def current(tensor: Tensor) -> _C.Cell:
+    """The cell that holds a tensor's present values: in a trace, a deferred tensor's proxy."""
+    cell = tensor._cell
+    trace = _C.active_trace() or (cell.trace and owner_of(cell))
+    if trace is not None:
+        trace.catch_up()
+        return trace.resolve(tensor)
+    refresh(cell)
+    return cell
+
+
+def frozen_copy(cell: _C.Cell) -> Tensor:
+    return Tensor._of(_C.copy_cell(cell, cell.meta))
+
+
+def snapshot(tensor: Tensor) -> Tensor:
+    """The tensor's present values, with no aliases: later writes do not reach it."""
+    frozen = frozen_copy(current(tensor))
+    frozen._requires_grad = tensor._requires_grad
+    return frozen
+
+
+def replay(view: _C.Cell, source: Tensor) -> Tensor:
+    """The view that this cell's op makes of another source."""
+    made = wrapper_of(view.schema.name)(source, **_keywords(view))
+    return made[view.index] if isinstance(made, list) else made  # type: ignore[no-any-return]
+
+
+def _keywords(view: _C.Cell) -> dict[str, Any]:
+    return dict(zip((p.name for p in view.schema.parameters[1:]), view.args, strict=True))
+
+
+def refresh(cell: _C.Cell) -> None:
+    """Brings a view up to date with the writes to its root."""
+    stale = []
+    while cell.source is not None and cell.root is not None and cell.version != cell.root.version:
+        stale.append((cell, cell.source, cell.root))
+        cell = cell.source
+    for view, source, root in reversed(stale):
+        _C.copy_contents(view, replay(view, frozen_copy(source))._cell)
+        view.version = root.version
+
+
+def write(target: Tensor, values: Tensor) -> Tensor:
+    """Makes `values`, of the target's shape and dtype, the contents of it and of its aliases."""
+    if target._requires_grad and _C.is_grad_enabled():
+        raise errors.RuntimeError(
+            "a leaf tensor that requires grad is being used in an in-place operation: "
+            "write to it under pi.no_grad()"
+        )
+    _refuse_overlap(target)
+    cell = current(target)
+    root = cell.root or cell
+    if root.trace is not None:
+        root.trace.check_writable(root)
+    _C.copy_contents(root, current(_scatter_to_root(cell, values)))
+    root.version += 1
+    if cell is not root and not _overlaps(cell):
+        _C.copy_contents(cell, current(values))
+        cell.version = root.version
+    return target
+
+
+def assign(target: Tensor, result: Tensor, op: str) -> Tensor:
+    """Stores an op's result as an in-place op does: it may be narrowed, but not reshaped."""
+    if not same(result.shape, target.shape) and not _equal_at_run_time(result, target):
+        raise errors.ShapeError(
+            f"{op}: the result has shape {shape_text(result.shape)}, "
+            f"so it cannot be stored in {target._meta}"
+        )
+    if result.dtype is not target.dtype:
+        if not dtypes.can_cast(result.dtype, target.dtype):
+            raise errors.DTypeError(
+                f"{op}: result type {result.dtype} can't be cast to the output type {target.dtype}"
+            )
+        result = aten.to.dtype(result, target.dtype)
+    if result._meta.text != target._meta.text:
+        result = wrapper_of("torch.tensor_static_info_cast")(result, result_types=[target._meta])
+    return write(target, result)
+
+
+def _equal_at_run_time(a: Tensor, b: Tensor) -> bool:
+    conditions = [x == y for x, y in zip(a.shape, b.shape, strict=False)]
+    if a.ndim != b.ndim or any(condition is False for condition in conditions):
+        return False
+    for condition in conditions:
+        owner_of(current(a)).require(condition, f"{a._meta} is stored in {b._meta}")
+    return True
+
+
+def rebind(target: Tensor, other: Tensor) -> Tensor:
+    """Makes `target` another name for `other`, as `.data = ` and `unsqueeze_` do."""
+    trace = _C.active_trace()
+    if trace is not None and target._cell.trace is None:
+        trace.note_rebinding(target)
+    target._cell = other._cell
+    return target
+
+
+def _refuse_overlap(target: Tensor) -> None:
+    described = target._meta
+    if not described.is_contiguous and any(
+        same(stride, 0) and not same(size, 1)
+        for size, stride in zip(described.shape, described.strides, strict=True)
+    ):
+        raise errors.RuntimeError(
+            f"more than one element of the written-to tensor {described} refers to a single memory "
+            "location: clone() it first"
+        )
+
+
+def _overlaps(cell: _C.Cell) -> bool:
+    """Whether a view may reach one element of its root by two ways, or by ways pi cannot undo."""
+    while cell.source is not None:
+        if cell.schema.name not in _INVERSES and not _is_trivial_expansion(cell):
+            return True
+        cell = cell.source
+    return False
+
+
+def _is_trivial_expansion(cell: _C.Cell) -> bool:
+    assert cell.source is not None
+    expands = cell.schema.packet in ("aten.expand", "aten.expand_as", "aten.broadcast_to")
+    return expands and same(cell.meta.numel, cell.source.meta.numel)
+
+
+def _scatter_to_root(cell: _C.Cell, values: Tensor) -> Tensor:
+    while cell.source is not None:
+        if _overlaps(cell) and cell.meta.dtype is (cell.root or cell).meta.dtype:
+            return _scatter_by_position(cell, values)
+        inverse = _reshaped if _is_trivial_expansion(cell) else _INVERSES.get(cell.schema.name)
+        if inverse is None:
+            raise errors.UnsupportedError(f"cannot write through this use of {cell.schema.name}")
+        refresh(cell.source)
+        values, cell = inverse(frozen_copy(cell.source), values, *cell.args), cell.source
+    return values
+
+
+def _scatter_by_position(cell: _C.Cell, values: Tensor) -> Tensor:
+    """Undoes any chain of views, by sending the positions of the root's elements through it."""
+    chain = []
+    while cell.source is not None:
+        chain.append(cell)
+        cell = cell.source
+    shape = cell.meta.shape
+    positions = aten.reshape(aten.arange(cell.meta.numel), shape)
+    for view in reversed(chain):
+        assert view.source is not None
+        described = view.source.meta
+        laid_out = described.like(dtype=dtypes.int64).view(described.shape, described.strides)
+        if view.schema.packet != "aten.to":
+            positions = replay(view, Tensor._of(_C.copy_cell(positions._cell, laid_out)))
+    flat = [aten.reshape(x, [x.numel()]) for x in (frozen_copy(cell), positions, values)]
+    return aten.reshape(aten.index_put(flat[0], [flat[1]], flat[2]), shape)
+
+
+def _unchanged(source: Tensor, values: Tensor, *_: Any) -> Tensor:
+    return values
+
+
+def _reshaped(source: Tensor, values: Tensor, *_: Any) -> Tensor:
+    return aten.reshape(values, source.shape)
+
+
+def _unpermuted(source: Tensor, values: Tensor, dims: Any) -> Tensor:
+    order = [wrap_dim(dim, source.ndim) for dim in dims]
+    return aten.permute(values, [order.index(dim) for dim in range(source.ndim)])
+
+
+def _with_real(source: Tensor, values: Tensor) -> Tensor:
+    return aten.complex(values, aten.imag(source)) if source.dtype.is_complex else values
+
+
+def _named(names: str, inverse: Callable[..., Tensor]) -> dict[str, Callable[..., Tensor]]:
+    return {f"aten.{name}": inverse for name in names.split()}
+
+
+# From a view's source, the view's new values and its op's other operands: the source's new values.
+_INVERSES: dict[str, Callable[..., Tensor]] = {
+    **_named(
+        "alias detach contiguous cpu cuda to.dtype to.dtype_layout to.device to.other "
+        "to.prim_Device",
+        _unchanged,
+    ),
+    **_named(
+        "view reshape reshape_as _reshape_alias flatten.using_ints unflatten.int squeeze "
+        "squeeze.dim unsqueeze",
+        _reshaped,
+    ),
+    "aten.permute": _unpermuted,
+    "aten.t": lambda source, values: aten.t(values),
+    "aten.numpy_T": lambda source, values: aten.numpy_T(values),
+    "aten.transpose.int": lambda source, values, a, b: aten.transpose(values, a, b),
+    "aten.movedim.int": lambda source, values, a, b: aten.movedim(values, b, a),
+    "aten.slice.Tensor": lambda *operands: aten.slice_scatter(*operands),
+    "aten.select.int": lambda *operands: aten.select_scatter(*operands),
+    "aten.view.dtype": lambda source, values, _: aten.view.dtype(values, source.dtype),
+    "aten.view_as_real": lambda source, values: aten.view_as_complex(values),
+    "aten.view_as_complex": lambda source, values: aten.view_as_real(values),
+    "aten.real": _with_real,
+    "aten.imag": lambda source, values: aten.complex(aten.real(source), values),
+}

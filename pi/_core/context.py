@@ -1,0 +1,26 @@
+"""MLIR contexts, set up as pi needs them."""
+
+from __future__ import annotations
+
+from torch_mlir import _mlir_libs, ir
+
+from pi._core import _C
+
+
+def new_context() -> ir.Context:
+    """A context with torch-mlir's dialects loaded, and all others ready to load on demand."""
+    # `ir.Context()` loads every dialect of MLIR, which takes longer than tracing most models.
+    context = ir.Context.__new__(ir.Context)
+    ir.Context.__mro__[1].__init__(context)
+    # With threads, a context hangs after `fork`.
+    context.enable_multithreading(False)
+    prepare(context)
+    context.append_dialect_registry(_mlir_libs.get_dialect_registry())
+    context.dialects["ml_program"]
+    return context
+
+
+def prepare(context: ir.Context) -> None:
+    _C.load_dialects(context)
+    # IREE's `#flow.parameter.named` marks external weights.
+    context.allow_unregistered_dialects = True

@@ -1,0 +1,76 @@
+"""Tensors made outside a trace: they have a shape, a dtype and a recipe, but no storage."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from pi._base import dtypes, errors, symbolic
+from pi._core import _C, aliasing, recipes
+from pi._core.recipes import Array
+from pi._core.tensor import Tensor
+from pi._core.value import owner_of
+from pi._infer import meta
+from pi._schema import OpSchema
+
+if TYPE_CHECKING:
+    from pi._infer.engine import Outcome
+
+
+def from_array(array: Array) -> Tensor:
+    """A tensor whose values are the array's. It shares the array, and never writes to it."""
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    described = meta.tensor(array.shape, dtypes.from_numpy(array.dtype))
+    return Tensor._of(_C.deferred_cell(described, recipes.of_array(array)))
+
+
+def to_array(tensor: Tensor, what: str = "its values") -> Array:
+    """A tensor's values, which are not to be written. Raises if they depend on an input."""
+    if tensor._cell.trace is not None or _C.active_trace() is not None:
+        from pi._core import constants
+
+        trace = _C.active_trace() or owner_of(tensor._cell)
+        tensor = constants.as_deferred(trace, tensor, what)
+    with untraced():
+        return recipes.evaluate(aliasing.current(tensor).recipe)
+
+
+@contextmanager
+def untraced() -> Iterator[None]:
+    """Inside, ops make deferred tensors even if a trace is under way."""
+    trace = _C.activate(None)
+    try:
+        yield
+    finally:
+        _C.activate(trace)
+
+
+def defer(schema: OpSchema, operands: Sequence[Any], outcome: Outcome) -> Any:
+    """What an op on deferred tensors returns."""
+    metas = outcome.results
+    if not metas or not all(isinstance(result, meta.TensorMeta) for result in metas):
+        if outcome.is_list:
+            return []
+        raise errors.TraceError(f"{schema.name} makes no tensor, so it needs a trace to be part of")
+    for operand in operands:
+        for item in operand if isinstance(operand, tuple) else (operand,):
+            if isinstance(item, symbolic.Symbolic):
+                raise errors.TraceError(f"{schema.name}: {item} has no value outside its trace")
+
+    frozen = recipes.map_tensors(aliasing.snapshot, operands)
+    if outcome.is_fresh:  # Only the values can tell the shapes.
+        arrays = recipes.run_compiled(schema, recipes.map_tensors(to_array, frozen))
+        results = [from_array(array) for array in arrays]
+    else:
+        step = recipes.Step(schema, frozen, metas)
+        results = [Tensor._of(_C.deferred_cell(x, (step, at))) for at, x in enumerate(metas)]
+
+    tracked = outcome.differentiable and _C.is_grad_enabled()
+    tracked = tracked and any(tensor.requires_grad for tensor in recipes.tensors_in(operands))
+    for index, result in enumerate(results):
+        result._cell.tracked = tracked and result._meta.differentiable
+        if outcome.aliases:
+            _C.link(result._cell, operands[0]._cell, schema, tuple(operands[1:]), index)
+    return results if outcome.is_list else results[0] if len(results) == 1 else tuple(results)

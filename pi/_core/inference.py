@@ -1,0 +1,51 @@
+"""Hands the builder's operands to the inference engine in the form that rules take."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from pi._base import errors
+from pi._core import _C, types
+from pi._core.tensor import Tensor
+from pi._core.value import Value, owner_of
+from pi._schema import OpSchema
+
+if TYPE_CHECKING:
+    from pi._infer.engine import Outcome
+
+
+def _for_rules(schema: OpSchema, operand: Any) -> Any:
+    if isinstance(operand, Tensor):
+        return operand._cell.meta
+    if isinstance(operand, (tuple, list)):
+        return tuple([_for_rules(schema, item) for item in operand])
+    if not isinstance(operand, Value):
+        return operand
+
+    from pi._core import reader
+    from pi._infer.rules.values import Typed
+
+    known = reader.operand_of(_C.active_trace() or owner_of(operand._cell), operand.to_mlir())
+    if not isinstance(known, Value):
+        return _for_rules(schema, known)
+    text = operand._cell.meta.text
+    if "Tensor" in "".join(result.constraint.kind for result in schema.results[:1]):
+        if text.startswith(("!torch.list", "!torch.optional")) or (
+            "tensor" in text and schema.packet != "copy.to_vtensor"
+        ):
+            raise errors.TypeError(
+                f"{schema.name}: too little is known of an operand of type {text} to type the result"
+            )
+    return Typed(text)
+
+
+def infer(schema: OpSchema, operands: Sequence[Any]) -> Outcome:
+    from pi._infer import engine  # It loads the rule library, which `import pi` need not wait for.
+
+    outcome = engine.infer(schema, _for_rules(schema, operands))
+    if any(isinstance(result, str) for result in outcome.results):
+        results = tuple(types.meta_of(x) if isinstance(x, str) else x for x in outcome.results)
+        is_fresh = any(getattr(result, "is_dynamic", False) for result in results)
+        return outcome._replace(results=results, is_fresh=is_fresh)
+    return outcome

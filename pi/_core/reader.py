@@ -1,0 +1,118 @@
+"""Reads IR back as calls of `pi.ops`, for whatever re-emits it: rewrites, gradients, partitions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from torch_mlir import ir
+
+from pi._base import symbolic
+from pi._core import _C, dispatch
+from pi._core.tensor import Tensor
+from pi._core.trace import Trace
+from pi._core.value import INT_OPERATORS
+from pi._infer import engine
+from pi._schema import OpSchema, schema_of
+
+UNKNOWN = object()
+
+
+class Call(NamedTuple):
+    """An op as its wrapper would be called: with tensors, constants, symbols, dtypes and tuples."""
+
+    schema: OpSchema
+    operands: tuple[Any, ...]
+    results: list[ir.Value]  # For a list of tensors that is unpacked, its items.
+
+    def emit(self, operands: Sequence[Any] | None = None) -> Any:
+        """Makes the same call again, or one with other operands."""
+        return dispatch.call(self.schema, self.operands if operands is None else operands)
+
+
+def walk(block: ir.Block) -> Iterator[ir.Operation]:
+    """Every op in a block, in order, each ahead of those in its regions."""
+    for view in list(block.operations):
+        yield view.operation
+        for region in view.regions:
+            for inner in region.blocks:
+                yield from walk(inner)
+
+
+def producer(value: ir.Value) -> ir.Operation | None:
+    return None if isinstance(value.owner, ir.Block) else value.owner.operation
+
+
+def schema_for(op: ir.Operation) -> OpSchema | None:
+    """The schema of an op that takes plain operands alone."""
+    try:
+        schema = schema_of(op.name)
+    except KeyError:
+        return None
+    return schema if all(p.role in ("operand", "result_types") for p in schema.parameters) else None
+
+
+def read(trace: Trace, op: ir.Operation) -> Call | None:
+    schema = schema_for(op)
+    if schema is None:
+        return None
+    operands = [
+        operand_of(trace, value, parameter.constraint.kind)
+        for parameter, value in zip(schema.parameters, op.operands, strict=False)
+    ]
+    results = list(op.results)
+    if len(results) == 1 and schema.results[0].constraint.list:
+        users = [use.owner.operation for use in results[0].uses]
+        if len(users) == 1 and users[0].name == "torch.prim.ListUnpack":
+            results = list(users[0].results)
+    return Call(schema, tuple(engine.decode(schema, operands)), results)
+
+
+def operand_of(trace: Trace, value: ir.Value, kind: str = "Any") -> Any:
+    """A constant or a symbol where the IR gives one, and otherwise a pi value."""
+    known = constant_of(trace, value)
+    if known is not UNKNOWN:
+        return known
+    wrapped = trace.wrap(value)
+    is_scalar = wrapped._cell.meta.text in ("!torch.int", "!torch.float", "!torch.bool")
+    if not is_scalar:
+        return wrapped
+    return trace.scalars.setdefault(_C.address(value), trace.symbol_for(wrapped))
+
+
+def constant_of(trace: Trace, value: ir.Value) -> Any:
+    """What Python can know of a value that is not a tensor, or UNKNOWN."""
+    op = producer(value)
+    name = "" if op is None else op.name.removeprefix("torch.")
+    if op is None or name == "constant.none":
+        return UNKNOWN if op is None else None
+    if name.startswith("constant."):
+        return op.attributes["value"].value
+    if name == "prim.ListConstruct":
+        if any(_writes(use.owner.operation) for use in value.uses):
+            return UNKNOWN
+        return tuple(operand_of(trace, item) for item in op.operands)
+    if name not in _SIZES and name not in INT_OPERATORS:
+        return UNKNOWN
+    operands = [operand_of(trace, operand) for operand in op.operands]
+    if name in _SIZES:
+        known = isinstance(operands[0], Tensor) and all(type(x) is int for x in operands[1:])
+        return _SIZES[name](*operands) if known else UNKNOWN
+    try:
+        return symbolic.OPERATORS[INT_OPERATORS[name]](*operands)
+    except ZeroDivisionError:
+        return UNKNOWN
+
+
+_SIZES: dict[str, Any] = {
+    "aten.size.int": Tensor.size,
+    "aten.size": lambda tensor: tuple(tensor.shape),
+    "aten.dim": Tensor.dim,
+    "aten.numel": Tensor.numel,
+    "prim.dtype": lambda tensor: tensor.dtype._code,
+}
+
+
+def _writes(op: ir.Operation) -> bool:
+    schema = schema_for(op)
+    return schema is not None and any(p.written and p.constraint.list for p in schema.parameters)

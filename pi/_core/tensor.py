@@ -1,0 +1,102 @@
+"""`pi.Tensor`: a handle on a cell. Its PyTorch methods are added by `pi._functions`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pi._base import devices, dtypes, errors
+from pi._base.size import Size, wrap_dim
+from pi._core import _C
+from pi._core.value import Convertible
+
+if TYPE_CHECKING:
+    from pi._functions import TensorMethods
+    from pi._infer.meta import TensorMeta
+else:
+    TensorMethods = object
+
+_T = TypeVar("_T", bound="Tensor")
+
+
+class Tensor(Convertible, TensorMethods):
+    """A tensor of known shape and dtype: an SSA value in a trace, and a recipe outside one."""
+
+    __module__ = "pi"
+    __array_priority__ = 1000
+    __hash__ = object.__hash__
+
+    device = devices.CPU
+    layout = devices.strided
+    is_cpu = True
+    is_cuda = is_meta = is_mps = is_xpu = is_xla = False
+    is_sparse = is_nested = is_mkldnn = False
+
+    @classmethod
+    def _of(cls: type[_T], cell: _C.Cell, requires_grad: bool = False) -> _T:
+        """A new handle on a cell, which is to say an alias of the whole of a tensor."""
+        tensor = _C.Value.__new__(cls)
+        tensor._cell = cell
+        tensor._requires_grad = requires_grad
+        return tensor
+
+    @property
+    def _meta(self) -> TensorMeta:
+        return self._cell.meta  # type: ignore[no-any-return]
+
+    @property
+    def shape(self) -> Size:
+        return self._cell.meta.shape  # type: ignore[no-any-return]
+
+    @property
+    def dtype(self) -> dtypes.dtype:
+        return self._cell.meta.dtype  # type: ignore[no-any-return]
+
+    @property
+    def ndim(self) -> int:
+        return self._cell.meta.rank  # type: ignore[no-any-return]
+
+    def dim(self) -> int:
+        return self._cell.meta.rank  # type: ignore[no-any-return]
+
+    ndimension = dim
+
+    def size(self, dim: int | None = None) -> Any:
+        shape = self._cell.meta.shape
+        if dim is None:
+            return shape
+        if not shape:
+            raise errors.IndexError(f"Dimension specified as {dim} but tensor has no dimensions")
+        return shape[wrap_dim(dim, len(shape))]
+
+    def numel(self) -> Any:
+        return self._meta.numel
+
+    nelement = numel
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise errors.TypeError("len() of a 0-d tensor")
+        size = self.shape[0]
+        if not isinstance(size, int):
+            raise errors.TraceError(f"len() cannot give the dynamic size {size}: use .shape[0]")
+        return size
+
+    @property
+    def requires_grad(self) -> bool:
+        cell = self._cell
+        return self._requires_grad or cell.tracked
+
+    @requires_grad.setter
+    def requires_grad(self, required: bool) -> None:
+        if required and not self._meta.differentiable:
+            raise errors.DTypeError(
+                f"only floating point and complex tensors can require gradients, not {self._meta}"
+            )
+        if self._cell.tracked and not required:
+            raise errors.RuntimeError("only a leaf can stop requiring gradients: use .detach()")
+        self._requires_grad = bool(required) and not self._cell.tracked
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            raise errors.MissingNameError(f"{type(self).__name__!r} object", name, vars(Tensor))

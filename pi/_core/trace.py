@@ -1,0 +1,332 @@
+"""A trace: the function being built, and how deferred tensors and symbols enter it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from torch_mlir import ir
+
+from pi._base import errors, symbolic
+from pi._base.symbolic import BoolLike, SymBool, Symbolic, SymInt
+from pi._core import _C, aliasing, literals, recipes, types
+from pi._core.ops import aten, wrapper_of
+from pi._core.tensor import Tensor
+from pi._core.value import owner_of, scalar_op
+from pi._infer.meta import TensorMeta
+from pi._schema import OpSchema
+
+if TYPE_CHECKING:
+    from pi._infer.engine import Outcome
+
+
+class Trace(_C.Trace):
+    """Appends ops to a block. `with trace.active():` sends this thread's ops to it.
+
+    An `ambient` trace follows `ir.InsertionPoint.current` instead, as upstream's builders do.
+    `owner` is whatever keeps the IR alive; every value holds it through its trace.
+    """
+
+    def __init__(self, owner: Any, entry: ir.Block, *, ambient: bool = False) -> None:
+        self.owner, self.entry, self.context = owner, entry, owner.context
+        super().__init__(self.context, entry, errors.is_internal)
+        self._attach()
+        self.ambient = ambient
+        self.started = next(recipes.clock)
+        # The path of each `nn.Module` that has one, by `id`; `path` is that of the one running.
+        self.module_paths: dict[int, str] = {}
+        # The deferred tensor that each literal or loaded weight stands for, by address.
+        self.origins: dict[int, Tensor] = {}
+        # Run-time checks that hold wherever the trace now is, by their text.
+        self.checked: set[str] = set()
+        # The symbol that stands for each scalar that has been read back from the IR, by address.
+        self.scalars: dict[int, Any] = {}
+        self._site: tuple[ir.Block, ir.Operation | None, bool] = (entry, None, True)
+        self._proxies_by_block: dict[ir.Block, dict[_C.Cell, _C.Cell]] = {entry: self.proxies}
+        # What gives each symbol its value: a tensor and one of its dims, or a scalar value.
+        self._bindings: dict[Symbolic, Any] = {}
+        self._materialized: dict[Symbolic, Any] = {}
+        self._notes: dict[int, tuple[Any, bool]] = {}
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        outer = _C.activate(self)
+        try:
+            yield
+        finally:
+            _C.activate(outer)
+
+    def close(self) -> None:
+        """Ends the trace. Its values keep their shapes and dtypes, and refuse all else."""
+        self.open = False
+        self._forget_notes()
+        for table in (self._bindings, self._materialized, self._notes, self.origins):
+            table.clear()
+        for proxies in self._proxies_by_block.values():
+            proxies.clear()
+
+    # Where ops go.
+
+    def aim(self, block: ir.Block, before: ir.Operation | None = None, pooled: bool = True) -> None:
+        """Sends ops into `block`. Unless `pooled`, constants and weights go there too."""
+        self._site = block, before, pooled
+        self._aim(block, before, pooled)
+        self.proxies = self._proxies_by_block.setdefault(self.entry if pooled else block, {})
+        self._materialized, self.checked = {}, set()
+
+    def _follow(self) -> None:
+        point = ir.InsertionPoint.current
+        if point.block.owner.context is not self.context:
+            raise errors.TraceError("the insertion point is in another context than the operands")
+        before = point.ref_operation
+        site = point.block, before, before is None and point.block == self.entry
+        if site != self._site:
+            self.aim(*site)
+
+    def catch_up(self) -> None:
+        """Call this before emitting without a wrapper, which would do it itself."""
+        if self.ambient:
+            self._follow()
+
+    @contextmanager
+    def at(self, point: ir.InsertionPoint) -> Iterator[None]:
+        site, ambient = self._site, self.ambient
+        self.ambient = True
+        try:
+            with point:
+                yield
+        finally:
+            self.ambient = ambient
+            self.aim(*site)
+
+    def insertion_point(self) -> ir.InsertionPoint:
+        self.catch_up()
+        block, before, _ = self._site
+        return ir.InsertionPoint(block if before is None else before)
+
+    def location(self) -> ir.Location:
+        """The user's line and module path."""
+        return ir.Location._CAPICreate(self._here())
+
+    def _check_location(self, loc: object) -> ir.Location:
+        if not isinstance(loc, ir.Location) or loc.context is not self.context:
+            raise errors.TypeError(f"loc must be a Location in the module's context, not {loc!r}")
+        return loc
+
+    # Making ops and values.
+
+    def create(
+        self,
+        name: str,
+        operands: Sequence[Any] = (),
+        results: Sequence[Any] = (),
+        attributes: Mapping[str, ir.Attribute] | None = None,
+        prologue: bool = False,
+    ) -> list[Any]:
+        """Emits any op without regions, with no inference. `results` are metas."""
+        self.catch_up()
+        typed = [(operand, "Any", 0) for operand in operands]
+        return self._create(name, typed, results, dict(attributes or {}), prologue, None)
+
+    def wrap(self, value: ir.Value, meta: Any = None) -> Any:
+        """An IR value as a pi value, with all that is known of it."""
+        if meta is None:
+            meta = self.noted(value)[0] or types.meta_of(str(value.type))
+        wrapped = self._adopt(value, meta)
+        if isinstance(meta, TensorMeta) and meta.is_dynamic:
+            self._notes[_C.address(value)] = meta, self.noted(value)[1]
+            self.bind_sizes(wrapped)
+        return wrapped
+
+    def noted(self, value: ir.Value) -> tuple[Any, bool]:
+        """A value's meta, if this trace made it, and whether gradients flow into it."""
+        self._notes.update((at, (meta, tracked)) for at, meta, tracked in self._take_notes())
+        return self._notes.get(_C.address(value), (None, False))
+
+    def value_of(self, constant: Any, kind: str = "Any") -> Any:
+        """A Python constant, symbol or list as a value."""
+        if isinstance(constant, (Symbolic, list, tuple)):
+            return self._materialize(constant, kind)
+        if constant is None:
+            return wrapper_of("constant.none")()
+        name = {"Float": "float", "Device": "device"}.get(kind, type(constant).__name__)
+        if name not in ("bool", "int", "float", "str", "device"):
+            raise errors.TypeError(f"a {name} cannot be a value of the torch dialect")
+        return wrapper_of(f"constant.{name}")(constant)
+
+    # Deferred tensors.
+
+    def _admit(self, tensor: Tensor) -> _C.Cell:
+        """Gives a deferred tensor its proxy: the cell that this trace reads and writes for it."""
+        views, cell = [], tensor._cell
+        while cell not in self.proxies and cell.source is not None and self.replays(cell):
+            views.append(cell)
+            cell = cell.source
+        if cell not in self.proxies:
+            outer = _C.activate(None)
+            try:
+                origin = aliasing.snapshot(Tensor._of(cell)) if cell.root else Tensor._of(cell)
+                loaded = self.load(cell, origin)._cell
+            finally:
+                _C.activate(outer)
+            self.origins[_C.address(loaded)] = origin
+            self.proxies[cell] = loaded
+        for view in reversed(views):
+            with self.active():
+                self.proxies[view] = aliasing.replay(view, Tensor._of(self.proxies[cell]))._cell
+            cell = view
+        return self.proxies[cell]
+
+    def replays(self, view: _C.Cell) -> bool:
+        """Whether a deferred view enters as a view of its source, and not by its own values."""
+        return True
+
+    def load(self, cell: _C.Cell, values: Tensor) -> Tensor:
+        """Emits what stands for the deferred `cell`, whose present contents are `values`."""
+        array = recipes.evaluate(values._cell.recipe)
+        return self.literal(literals.elements(array, cell.meta, self.context), cell.meta)
+
+    def literal(self, value: ir.Attribute, meta: TensorMeta, **attributes: ir.Attribute) -> Tensor:
+        name, attributes = "torch.vtensor.literal", {"value": value, **attributes}
+        made: Tensor = self._create(name, (), [meta], attributes, True, None)[0]
+        return made
+
+    def observe(self, cell: _C.Cell, what: str) -> None:
+        """Python is about to read a deferred tensor's values, which bakes them into the trace."""
+
+    def check_writable(self, root: _C.Cell) -> None:
+        """A write is about to rebind this cell."""
+
+    def note_rebinding(self, tensor: Tensor) -> None:
+        """A deferred tensor is about to be pointed at another cell."""
+
+    def _check_foreign(self, value: _C.Value) -> None:
+        other = value._cell.trace
+        assert other is not None
+        if not other.open:
+            other._refuse_closed()
+        if not (self.ambient and other.ambient and other.context is self.context):
+            raise errors.TraceError(
+                f"{value!r} belongs to another trace: pass it in as an argument, or make it here"
+            )
+        self._bindings |= other._bindings
+
+    def _refuse_closed(self) -> NoReturn:
+        raise errors.TraceError(
+            "this value was kept after its trace ended; only its shape and dtype can be read"
+        )
+
+    # Symbols.
+
+    def bind_sizes(self, tensor: Any) -> None:
+        """Lets the dynamic sizes that first appear in this tensor be read from it."""
+        for dim, size in enumerate(tensor.shape if isinstance(tensor, Tensor) else ()):
+            if isinstance(size, SymInt) and size not in self._bindings:
+                if size._parts()[0] == "symbol" or not self._can_compute(size):
+                    self._bindings[size] = aliasing.frozen_copy(tensor._cell), dim
+
+    def _can_compute(self, symbol: Symbolic) -> bool:
+        return all(leaf in self._bindings for leaf in symbolic.leaves(symbol))
+
+    def symbol_for(self, value: Any) -> Any:
+        """A new symbol that stands for a scalar value."""
+        kinds = {"!torch.bool": SymBool, "!torch.float": symbolic.SymFloat}
+        kind = kinds.get(value._cell.meta.text)
+        symbol: Any = kind("symbol", "?") if kind else symbolic.unknown_int(-math.inf)
+        self._bindings[symbol] = value
+        return symbol
+
+    def _materialize(self, operand: Any, kind: str) -> Any:
+        """The value of an operand that is not a plain constant."""
+        if isinstance(operand, recipes.Generator):
+            raise errors.UnsupportedError(
+                "a Generator cannot seed the random numbers of a compiled program"
+            )
+        with self.active():
+            if isinstance(operand, (tuple, list)):
+                return wrapper_of("prim.ListConstruct")(operand)
+            value = self._compute(operand)
+            if isinstance(operand, SymBool) and kind == "Scalar":
+                return aten.Int.bool(value)
+            return scalar_op("float", value) if kind == "Float" else value
+
+    def _compute(self, symbol: Any) -> Any:
+        if not isinstance(symbol, Symbolic):
+            return symbol
+        if symbol not in self._materialized:
+            op, operands = symbol._parts()
+            if (bound := self._bindings.get(symbol)) is not None:
+                value = aten.size.int(*bound) if isinstance(bound, tuple) else bound
+            elif op == "symbol":
+                raise errors.TraceError(f"the size {symbol} belongs to another trace")
+            else:
+                value = scalar_op(op, *map(self._compute, operands))
+            self._materialized[symbol] = value
+        return self._materialized[symbol]
+
+    def require(self, condition: BoolLike, message: str) -> None:
+        """Has a condition checked at run time, unless the declared bounds decide it."""
+        if not isinstance(condition, SymBool):
+            if not condition:
+                raise errors.ShapeError(message)
+        elif symbolic.depends_on_data(condition) or repr(condition) not in self.checked:
+            self.checked.add(repr(condition))
+            self.check_at_run_time(condition, f"expected {condition}: {message}")
+
+    def check_at_run_time(self, condition: SymBool, message: str) -> None:
+        with self.active():
+            wrapper_of("runtime.assert_")(condition, message)
+
+    def _check(self, schema: OpSchema, outcome: Outcome) -> None:
+        for condition, message in outcome.checks:
+            self.require(condition, f"{schema.name}: {message}")
+
+
+def current(what: str) -> Trace:
+    trace = _C.active_trace()
+    if trace is None:
+        raise errors.TraceError(f"{what} needs a trace: use it under pi.export or mlir_mod_ctx")
+    return trace
+
+
+def require(condition: BoolLike, message: str) -> None:
+    """Raises `ShapeError` if a condition on sizes is false: now, or if need be at run time."""
+    if isinstance(condition, SymBool):
+        current(f"the condition {condition}").require(condition, message)
+    elif not condition:
+        raise errors.ShapeError(message)
+
+
+def around(block: ir.Block, owner: Any) -> Trace:
+    """The active trace, or else one for IR that upstream's builders are making."""
+    trace = _C.active_trace()
+    if trace is None:
+        trace = Trace(owner, block, ambient=True)
+        # Its owner may erase ops at any time, so no constant is remembered for later.
+        trace.entry = None
+        trace.aim(block, pooled=False)
+    elif trace.context is not owner.context:
+        raise errors.TraceError("this IR belongs to another context than the active trace's")
+    return trace
+
+
+def adopt(value: ir.Value) -> Any:
+    """A `torch_mlir.ir.Value` as a pi value."""
+    owner = value.owner
+    return around(owner if isinstance(owner, ir.Block) else owner.operation.block, value).wrap(value)
+
+
+def of_operands(operands: Sequence[Any]) -> Trace | None:
+    """The active trace, or else the one that these operands are in. None if all are deferred."""
+    if (trace := _C.active_trace()) is not None:
+        return trace
+    for operand in operands:
+        for item in operand if isinstance(operand, tuple) else (operand,):
+            if isinstance(item, _C.Value) and item._cell.trace is not None:
+                owner = owner_of(item._cell)
+                if not owner.ambient:
+                    raise errors.TraceError(f"{item!r} belongs to a trace that is not active here")
+                return owner
+    return None

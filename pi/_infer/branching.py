@@ -1,0 +1,85 @@
+"""Runs a rule over symbolic sizes by following both ways of each branch that bounds leave open.
+
+A way that ends in an error becomes a run-time check. The ways that succeed must agree.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from pi._base import errors, symbolic
+from pi._base.symbolic import SymBool, sym_not
+
+_MOST_WAYS = 256
+
+
+class Check(NamedTuple):
+    condition: SymBool
+    message: str
+
+
+class _Way:
+    """One run of a rule: it gives the prepared answers first, and then True."""
+
+    def __init__(self, prepared: list[bool]) -> None:
+        self.answers = list(prepared)
+        self.facts: list[SymBool] = []
+        self._known: dict[str, bool] = {}
+
+    def decide(self, condition: SymBool) -> bool:
+        key = _key(condition)
+        if key not in self._known:
+            if len(self.facts) == len(self.answers):
+                self.answers.append(True)
+            answer, opposite = self.answers[len(self.facts)], sym_not(condition)
+            self.facts.append(condition if answer else opposite)
+            self._known |= {key: answer, _key(opposite): not answer}
+        return self._known[key]
+
+
+def _key(condition: SymBool) -> str:
+    return f"{condition} {[id(leaf) for leaf in symbolic.leaves(condition)]}"
+
+
+def explore(run: Callable[[], Any]) -> tuple[Any, list[Check]]:
+    """What `run` returns, and the conditions under which it does not raise."""
+    successes: list[tuple[Any, _Way]] = []
+    failures: list[tuple[errors.Error, _Way]] = []
+    pending: list[list[bool]] = [[]]
+    outer = symbolic.decider.decide
+    while pending:
+        prepared = pending.pop()
+        way = _Way(prepared)
+        symbolic.decider.decide = way.decide
+        try:
+            successes.append((run(), way))
+        except errors.Error as error:
+            if not way.facts or isinstance(error, errors.TraceError):
+                raise
+            failures.append((error, way))
+        finally:
+            symbolic.decider.decide = outer
+        pending += [[*way.answers[:at], False] for at in range(len(prepared), len(way.answers))]
+        if successes and (
+            successes[-1][0] != successes[0][0] or len(successes) + len(failures) > _MOST_WAYS
+        ):
+            raise _undecided(successes[0][1], way)
+    if not successes:
+        raise failures[0][0]
+    checks = [
+        Check(functools.reduce(operator.or_, map(sym_not, way.facts)), error.args[0])
+        for error, way in failures
+    ]
+    return successes[0][0], checks
+
+
+def _undecided(first: _Way, second: _Way) -> errors.TraceError:
+    pairs = zip(first.facts, first.answers, second.answers, strict=False)
+    fact = next((fact for fact, a, b in pairs if a != b), first.facts[0])
+    return errors.TraceError(
+        f"the result's shape depends on whether {fact}, which cannot be decided while tracing: "
+        f"{symbolic.advice(fact)}"
+    )
