@@ -24,6 +24,10 @@ inline py::capsule wrap(MlirValue value) {
   return py::capsule(value.ptr, "torch_mlir.ir.Value._CAPIPtr");
 }
 
+inline py::capsule wrap(MlirOperation operation) {
+  return py::capsule(operation.ptr, "torch_mlir.ir.Operation._CAPIPtr");
+}
+
 inline py::capsule wrap(MlirLocation location) {
   return py::capsule(location.ptr, "torch_mlir.ir.Location._CAPIPtr");
 }

@@ -97,6 +97,8 @@ MlirOperation Trace::emit(std::string_view name, MlirLocation location,
     prologueEnd = operation;
   } else {
     mlirBlockInsertOwnedOperationBefore(block, before, operation);
+    if (record)
+      record->push_back(operation);
   }
   return operation;
 }
@@ -267,6 +269,15 @@ void Trace::bind(py::module_ &module) {
              for (const Note &note : std::exchange(trace.notes, {}))
                taken.append(py::make_tuple(reinterpret_cast<uintptr_t>(note.value.ptr), note.meta,
                                            note.tracked));
+             return taken;
+           })
+      .def("_record", [](Trace &trace) { trace.record.emplace(); })
+      .def("_take_record",
+           [](Trace &trace) {
+             py::list taken;
+             auto record = std::exchange(trace.record, std::nullopt);
+             for (MlirOperation operation : record.value())
+               taken.append(wrap(operation));
              return taken;
            })
       .def("_forget_notes", [](Trace &trace) { trace.notes = {}; })

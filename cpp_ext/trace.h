@@ -6,6 +6,7 @@
 #include "value.h"
 
 #include <map>
+#include <optional>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -74,6 +75,7 @@ private:
   std::map<std::string, MlirType, std::less<>> typesByText;
   std::unordered_map<PyObject *, std::pair<py::object, MlirType>> typesByIdentity;
   std::vector<Note> notes;
+  std::optional<std::vector<MlirOperation>> record;
 };
 
 /// What is particular to a thread.

@@ -11,7 +11,7 @@ from pi._base import errors
 _KINDS = "cpu cuda meta mps xpu xla hip hpu ipu mtia maia vulkan opencl lazy ve npu privateuseone"
 
 
-class device:  # noqa: N801
+class device:
     """A device's name. Using one, as an argument or as a context, changes nothing."""
 
     __module__ = "pi"
@@ -64,14 +64,14 @@ class Enumerator:
         return self._name
 
 
-class layout(Enumerator):  # noqa: N801
+class layout(Enumerator):
     """How elements are stored. pi's tensors are all `strided`."""
 
     __module__ = "pi"
     __slots__ = ()
 
 
-class memory_format(Enumerator):  # noqa: N801
+class memory_format(Enumerator):
     """The order of a tensor's strides."""
 
     __module__ = "pi"

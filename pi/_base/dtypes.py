@@ -18,7 +18,7 @@ BY_NAME: dict[str, dtype] = {}
 BY_MLIR: dict[str, dtype] = {}
 
 
-class dtype:  # noqa: N801
+class dtype:
     """The type of a tensor's elements. There is one instance of each."""
 
     __module__ = "pi"
@@ -95,7 +95,7 @@ def default() -> dtype:
 
 
 def set_default(new: dtype) -> None:
-    global _default  # noqa: PLW0603
+    global _default
     _default = new
 
 
@@ -144,7 +144,9 @@ def promote(a: dtype, b: dtype) -> dtype:
     if a is b:
         return a
     if a not in _PROMOTABLE or b not in _PROMOTABLE:
-        raise errors.DTypeError(f"promotion of {a} and {b} is not supported: convert one with .to()")
+        raise errors.DTypeError(
+            f"promotion of {a} and {b} is not supported: convert one with .to()"
+        )
     low, high = sorted((a, b), key=lambda kind: (kind._category, kind.itemsize))
     if high.is_complex and low._category >= FLOATING:
         return complex_of(promote(high.to_real(), low.to_real()))

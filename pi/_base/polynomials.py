@@ -124,7 +124,10 @@ def floor_divide(a: Polynomial, b: Polynomial) -> Polynomial:
     (low, high), (least, most) = bounds(a), bounds(b)
     span = (-math.inf, math.inf)
     if least > 0:
-        span = (_floor(low, most if low >= 0 else least), _floor(high, least if high >= 0 else most))
+        span = (
+            _floor(low, most if low >= 0 else least),
+            _floor(high, least if high >= 0 else most),
+        )
     elif least == 0 and low >= 0:
         span = (0, high)
     return add(quotient, atom("//", (a, b), f"({_operand(a)}//{_operand(b)})", span))
@@ -151,7 +154,9 @@ def extreme(op: str, a: Polynomial, b: Polynomial) -> Polynomial:
     a, b = sorted((a, b), key=text, reverse=True)
     pick = min if op == "min" else max
     (a_low, a_high), (b_low, b_high) = bounds(a), bounds(b)
-    return atom(op, (a, b), f"{op}({text(a)},{text(b)})", (pick(a_low, b_low), pick(a_high, b_high)))
+    return atom(
+        op, (a, b), f"{op}({text(a)},{text(b)})", (pick(a_low, b_low), pick(a_high, b_high))
+    )
 
 
 def bounds(p: Polynomial) -> Bounds:

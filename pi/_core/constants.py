@@ -10,6 +10,7 @@ from pi._base import errors, symbolic
 from pi._core import _C, aliasing, deferred, reader, recipes
 from pi._core.tensor import Tensor
 from pi._core.trace import Trace
+from pi._infer.meta import TensorMeta
 
 
 class NotConstantError(errors.TraceError):
@@ -17,9 +18,9 @@ class NotConstantError(errors.TraceError):
     __module__ = "pi"
 
 
-def _refuse(tensor: Tensor, what: str, cause: str) -> NoReturn:
+def refuse(meta: TensorMeta, what: str, cause: str) -> NoReturn:
     raise NotConstantError(
-        f"cannot give {what}: the tensor {tensor._meta} depends on {cause}, so it has no value "
+        f"cannot give {what}: the tensor {meta} depends on {cause}, so it has no value "
         "while tracing. To branch on it, use pi.cond or pi.where"
     )
 
@@ -32,7 +33,7 @@ def as_deferred(trace: Trace, tensor: Tensor, what: str) -> Tensor:
         return tensor
 
     found: dict[int, Tensor] = {}
-    pending = [start := tensor.to_mlir()]
+    pending = [start := tensor._ir()]
     while pending:
         value = pending[-1]
         address = _C.address(value)
@@ -48,7 +49,9 @@ def as_deferred(trace: Trace, tensor: Tensor, what: str) -> Tensor:
             pending += [ir.Value._CAPICreate(_C.capsule(x._cell)) for x in missing]
             continue
         with deferred.untraced():
-            made = call.emit(recipes.map_tensors(lambda x: found[_C.address(x._cell)], call.operands))
+            made = call.emit(
+                recipes.map_tensors(lambda x: found[_C.address(x._cell)], call.operands)
+            )
             results = made if isinstance(made, (list, tuple)) else [made]
             for result, each in zip(call.results, results, strict=True):
                 found[_C.address(result)] = aliasing.snapshot(each)
@@ -61,12 +64,12 @@ def _call_that_made(trace: Trace, value: ir.Value, tensor: Tensor, what: str) ->
         op = reader.producer(op.operands[0])
     call = op and reader.read(trace, op)
     if not call:
-        _refuse(tensor, what, "an input" if op is None else op.name)
+        refuse(tensor._meta, what, "an input" if op is None else op.name)
     if "nondeterministic_seeded" in call.schema.tags:
-        _refuse(tensor, what, "random numbers")
+        refuse(tensor._meta, what, "random numbers")
     for operand in call.operands:
         for item in operand if isinstance(operand, tuple) else (operand,):
             is_value = isinstance(item, _C.Value) and not isinstance(item, Tensor)
             if is_value or isinstance(item, symbolic.Symbolic):
-                _refuse(tensor, what, "an input")
+                refuse(tensor._meta, what, "an input")
     return call

@@ -67,7 +67,9 @@ def _general(schema: OpSchema, operands: tuple[Any, ...], loc: Any) -> Any:
     if schema.name in ("vtensor.literal", "tensor.literal"):
         return _emit(schema, operands, [_literal_type(schema, operands[0])], loc)
 
-    outcome = inference.infer(schema, operands[: len(operands) - ("result_types" in _roles(schema))])
+    outcome = inference.infer(
+        schema, operands[: len(operands) - ("result_types" in _roles(schema))]
+    )
     active = trace.of_operands(operands)
     if active is None:
         return deferred.defer(schema, operands, outcome)
@@ -107,7 +109,9 @@ def _emit(schema: OpSchema, operands: Sequence[Any], metas: Sequence[Any], loc: 
                 values += [(item, kind, form) for item in operand]
             elif parameter.written and isinstance(operand, tuple):
                 values.append((active.value_of(operand), kind, form))
-            elif parameter.role == "operand" or (parameter.role == "optional" and operand is not None):
+            elif parameter.role == "operand" or (
+                parameter.role == "optional" and operand is not None
+            ):
                 values.append((operand, kind, form))
         active.catch_up()
         results = active._create(schema.mlir_name, values, metas, attributes, False, loc)

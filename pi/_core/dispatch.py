@@ -10,7 +10,7 @@ import numpy as np
 from torch_mlir import ir
 
 from pi._base import devices, dtypes, errors
-from pi._base.symbolic import SymBool, SymFloat, Symbolic, same
+from pi._base.symbolic import Symbolic, SymBool, SymFloat, same
 from pi._core import _C, recipes, scalars, trace, types
 from pi._core.ops import wrapper_of
 from pi._core.tensor import Tensor

@@ -18,7 +18,17 @@ from pi._schema import OpSchema, schema_of
 if TYPE_CHECKING:
     from pi._infer.engine import Outcome
 
-__all__ = ["SymInt", "Tensor", "build_at", "convert", "defer", "describe", "infer", "refresh", "retry"]
+__all__ = [
+    "SymInt",
+    "Tensor",
+    "build_at",
+    "convert",
+    "defer",
+    "describe",
+    "infer",
+    "refresh",
+    "retry",
+]
 
 
 def describe(name: str) -> tuple[OpSchema, delegates.Delegate | None]:

@@ -26,7 +26,7 @@ def _for_rules(schema: OpSchema, operand: Any) -> Any:
     from pi._core import reader
     from pi._infer.rules.values import Typed
 
-    known = reader.operand_of(_C.active_trace() or owner_of(operand._cell), operand.to_mlir())
+    known = reader.operand_of(_C.active_trace() or owner_of(operand._cell), operand._ir())
     if not isinstance(known, Value):
         return _for_rules(schema, known)
     text = operand._cell.meta.text

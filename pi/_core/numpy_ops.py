@@ -94,7 +94,9 @@ _RANDOM: dict[str, _Entry] = {
     **_each("rand rand_like", lambda out, random, *_: _uniform(out, random, 0, 1)),
     **_each("randn randn.generator randn_like", lambda out, random, *_: _normal(out, random, 0, 1)),
     "aten.uniform": lambda out, random, self, low, high, _: _uniform(out, random, low, high),
-    "aten.normal_functional": lambda out, random, self, mean, std, _: _normal(out, random, mean, std),
+    "aten.normal_functional": lambda out, random, self, mean, std, _: _normal(
+        out, random, mean, std
+    ),
     "aten.randint": lambda out, random, high, *_: random.integers(high, size=out.shape),
     "aten.randint.low": lambda out, random, low, high, *_: random.integers(low, high, out.shape),
 }

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from torch_mlir import ir
 
-from pi._base import symbolic
-from pi._core import _C, dispatch
+from pi._base import errors, symbolic
+from pi._core import _C, dispatch, inference
 from pi._core.tensor import Tensor
 from pi._core.trace import Trace
 from pi._core.value import INT_OPERATORS
 from pi._infer import engine
+from pi._infer.meta import TensorMeta
 from pi._schema import OpSchema, schema_of
 
 UNKNOWN = object()
@@ -68,12 +71,30 @@ def read(trace: Trace, op: ir.Operation) -> Call | None:
     return Call(schema, tuple(engine.decode(schema, operands)), results)
 
 
+def recover_metas(trace: Trace, call: Call) -> list[Any]:
+    """The metas of a call's results. Types spell all dynamic sizes `?`; inference names them again.
+
+    Call this on each op in order, so that its operands' sizes have been recovered first.
+    """
+    inferred: Sequence[Any] = ()
+    if any("?" in str(x.type) and trace.noted(x)[0] is None for x in call.results):
+        with suppress(errors.Error):
+            inferred = inference.infer(call.schema, call.operands).results
+    metas = []
+    for result, meta in zip_longest(call.results, inferred[: len(call.results)]):
+        fits = isinstance(meta, TensorMeta) and meta.text == str(result.type)
+        metas.append(trace.wrap(result, meta.like() if fits else None)._cell.meta)
+    return metas
+
+
 def operand_of(trace: Trace, value: ir.Value, kind: str = "Any") -> Any:
     """A constant or a symbol where the IR gives one, and otherwise a pi value."""
     known = constant_of(trace, value)
     if known is not UNKNOWN:
         return known
     wrapped = trace.wrap(value)
+    if isinstance(wrapped, Tensor) and (wrapped._meta.guessed or not wrapped._meta.is_contiguous):
+        return trace.wrap(value, wrapped._meta.like())  # To the IR, every tensor is contiguous.
     is_scalar = wrapped._cell.meta.text in ("!torch.int", "!torch.float", "!torch.bool")
     if not is_scalar:
         return wrapped

@@ -128,6 +128,8 @@ def _run(step: Step, operands: Sequence[Any]) -> list[Array]:
             found = run_compiled(step.schema, plain)
         # Broadcasting makes the arrays read-only, and a filled tensor takes no memory.
         return [
-            np.broadcast_to(np.asarray(x).astype(dtypes.to_numpy(meta.dtype), copy=False), meta.shape)
+            np.broadcast_to(
+                np.asarray(x).astype(dtypes.to_numpy(meta.dtype), copy=False), meta.shape
+            )
             for x, meta in zip(found, step.metas, strict=True)
         ]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from torch_mlir import ir
 
 from pi._base import errors, symbolic
-from pi._base.symbolic import BoolLike, SymBool, Symbolic, SymInt
+from pi._base.symbolic import BoolLike, Symbolic, SymBool, SymInt
 from pi._core import _C, aliasing, literals, recipes, types
 from pi._core.ops import aten, wrapper_of
 from pi._core.tensor import Tensor
@@ -100,6 +100,16 @@ class Trace(_C.Trace):
         finally:
             self.ambient = ambient
             self.aim(*site)
+
+    @contextmanager
+    def recording(self) -> Iterator[list[ir.Operation]]:
+        """Gives a list that afterwards holds the ops emitted meanwhile, less the prologue's."""
+        emitted: list[ir.Operation] = []
+        self._record()
+        try:
+            yield emitted
+        finally:
+            emitted += map(ir.Operation._CAPICreate, self._take_record())
 
     def insertion_point(self) -> ir.InsertionPoint:
         self.catch_up()
@@ -315,7 +325,9 @@ def around(block: ir.Block, owner: Any) -> Trace:
 def adopt(value: ir.Value) -> Any:
     """A `torch_mlir.ir.Value` as a pi value."""
     owner = value.owner
-    return around(owner if isinstance(owner, ir.Block) else owner.operation.block, value).wrap(value)
+    return around(owner if isinstance(owner, ir.Block) else owner.operation.block, value).wrap(
+        value
+    )
 
 
 def of_operands(operands: Sequence[Any]) -> Trace | None:

@@ -32,13 +32,21 @@ class Convertible(_C.Value):
     def _CAPIPtr(self) -> object:
         trace = _C.active_trace() or (self._cell.trace and owner_of(self._cell))
         if trace is None:
-            raise errors.TraceError("a tensor made outside a trace has no IR value until it is in one")
+            raise errors.TraceError(
+                "a tensor made outside a trace has no IR value until it is in one"
+            )
         trace.catch_up()
         return _C.capsule(trace.resolve(self))
 
+    def _ir(self) -> ir.Value:
+        return ir.Value._CAPICreate(self._CAPIPtr)
+
     def to_mlir(self) -> ir.Value:
         """This value as a `torch_mlir.ir.Value`, for upstream's builders."""
-        return ir.Value._CAPICreate(self._CAPIPtr)
+        value = self._ir()
+        # They do not load their own dialects, and an op made ahead of its dialect crashes passes.
+        value.context.load_all_available_dialects()
+        return value
 
 
 class _Constrained(type):
@@ -107,7 +115,9 @@ class Value(Convertible, metaclass=_Constrained):
         else:
             made = trace.current(cls.__name__).value_of(value, cls._constraint.kind)
         if not isinstance(made, cls):
-            raise errors.TypeError(f"a value of type {made._cell.meta.text} is not a {cls.__name__}")
+            raise errors.TypeError(
+                f"a value of type {made._cell.meta.text} is not a {cls.__name__}"
+            )
         return made
 
     @property
@@ -121,7 +131,7 @@ class Value(Convertible, metaclass=_Constrained):
     def _known(self, what: str) -> Any:
         from pi._core import reader
 
-        known = reader.constant_of(owner_of(self._cell), self.to_mlir())
+        known = reader.constant_of(owner_of(self._cell), self._ir())
         if not isinstance(known, (int, float, str, tuple)):
             raise errors.TraceError(f"{self!r} is known only at run time, so it has no {what}")
         return known

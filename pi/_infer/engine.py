@@ -79,7 +79,7 @@ def decode(schema: OpSchema, operands: Sequence[Any]) -> list[Any]:
     decoded = []
     for parameter, operand in zip(schema.parameters, operands, strict=False):
         codes = _CODES.get(parameter.type.removesuffix("?"))
-        if codes is None or operand is None:
+        if codes is None or not isinstance(operand, int):
             decoded.append(operand)
         elif operand in codes:
             decoded.append(codes[operand])

@@ -16,11 +16,7 @@ INT64_MAX = 2**63 - 1
 
 TWINS |= {
     f"aten.{packet}_copy{dot}{overload}": f"aten.{name}"
-    for name in (
-        "alias _reshape_alias as_strided detach diagonal expand permute select.int slice.Tensor "
-        "split.Tensor split_with_sizes squeeze squeeze.dim t transpose.int unbind.int unfold "
-        "unsqueeze view view.dtype"
-    ).split()
+    for name in ["alias", "_reshape_alias", "as_strided", "detach", "diagonal", "expand", "permute", "select.int", "slice.Tensor", "split.Tensor", "split_with_sizes", "squeeze", "squeeze.dim", "t", "transpose.int", "unbind.int", "unfold", "unsqueeze", "view", "view.dtype"]
     for packet, dot, overload in [name.partition(".")]
 }
 
@@ -191,7 +187,8 @@ def unsqueeze(self: TensorMeta, dim: int) -> TensorMeta:
     dim = wrap_dim(dim, self.rank + 1)
     stride = self.shape[dim] * self.strides[dim] if dim < self.rank else 1
     return self.view(
-        [*self.shape[:dim], 1, *self.shape[dim:]], [*self.strides[:dim], stride, *self.strides[dim:]]
+        [*self.shape[:dim], 1, *self.shape[dim:]],
+        [*self.strides[:dim], stride, *self.strides[dim:]],
     )
 
 

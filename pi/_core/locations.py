@@ -1,0 +1,36 @@
+"""Reads back the user's line and module path that the builder put on an op."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, TypeVar
+
+from torch_mlir import ir
+
+from pi._base import errors
+
+_E = TypeVar("_E", bound=errors.Error)
+
+
+class Origin(NamedTuple):
+    line: tuple[str, int] | None
+    path: str
+
+
+def origin_of(location: ir.Location) -> Origin:
+    """The first line in a location, which passes may have fused with others."""
+    if isinstance(location, ir.FileLineColLoc):
+        return Origin((location.filename, location.start_line), "")
+    if isinstance(location, ir.NameLoc):
+        return Origin(origin_of(location.child_loc).line, location.name_str)
+    if isinstance(location, ir.CallSiteLoc):
+        return origin_of(location.callee)
+    parts = location.locations if isinstance(location, ir.FusedLoc) else ()
+    return next((origin for origin in map(origin_of, parts) if origin.line), Origin(None, ""))
+
+
+def blame(error: _E, location: ir.Location) -> _E:
+    """Points an error at the line that made an op, in place of the line that is running."""
+    line, path = origin_of(location)
+    if line is not None:
+        error._line, error._module = line, path or None
+    return error

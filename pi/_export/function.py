@@ -1,0 +1,147 @@
+"""Traces one entry point into a `func.func`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from torch_mlir import ir
+
+from pi._base import dtypes, errors, symbolic, trees
+from pi._base.symbolic import Symbolic, SymBool, same
+from pi._core import _C, aliasing, constants, scalars
+from pi._core.tensor import Tensor
+from pi._core.trace import Trace
+from pi._export.signature import EntryPoint, Port, port_of
+from pi._export.weights import Weights
+from pi._infer.meta import TensorMeta
+from pi._infer.prelude import number_dtype
+
+_RESULT_CONSTANTS = (type(None), bool, int, float, str)
+
+
+class FunctionTrace(Trace):
+    """The trace of one function of a program. `finish` gives it its results."""
+
+    def __init__(
+        self,
+        module: ir.Module,
+        name: str,
+        inputs: Sequence[tuple[Port, TensorMeta]],
+        weights: Weights,
+    ) -> None:
+        self._types = [ir.Type.parse(meta.text) for _, meta in inputs]
+        self._function = ir.Operation.create(
+            "func.func", regions=1, ip=ir.InsertionPoint(module.body)
+        )
+        self._function.attributes["sym_name"] = ir.StringAttr.get(name)
+        locations = [ir.Location.name(port.name) for port, _ in inputs]
+        super().__init__(
+            module, self._function.regions[0].blocks.append(*self._types, arg_locs=locations)
+        )
+        self.module_paths = dict(weights.survey.paths)
+        self._weights = weights
+        self._ports = [port for port, _ in inputs]
+        self._checks: list[tuple[Any, str]] = []
+        self._rebound: list[tuple[Tensor, _C.Cell]] = []
+        self.arguments: list[Tensor] = [
+            self.wrap(value, meta)
+            for value, (_, meta) in zip(self.entry.arguments, inputs, strict=True)
+        ]
+        self._argument_cells = [argument._cell for argument in self.arguments]
+
+    def replays(self, view: _C.Cell) -> bool:
+        weights = self._weights.survey.weights
+        return view not in weights or view.root in weights
+
+    def load(self, cell: _C.Cell, values: Tensor) -> Tensor:
+        return self._weights.load(self, cell, values)
+
+    def observe(self, cell: _C.Cell, what: str) -> None:
+        if self._weights.is_external(cell) or self._weights.is_external(cell.root or cell):
+            constants.refuse(cell.meta, what, "a weight that is supplied at run time")
+        self._weights.observe(cell, what)
+
+    def note_rebinding(self, tensor: Tensor) -> None:
+        self._rebound.append((tensor, tensor._cell))
+
+    def check_at_run_time(self, condition: SymBool, message: str) -> None:
+        # The caller can check this one before anything runs, unless it is inside a branch.
+        if not symbolic.depends_on_data(condition) and self._site[0] == self.entry:
+            self._checks.append((symbolic.to_tree(condition), message))
+        super().check_at_run_time(condition, message)
+
+    def close(self) -> None:
+        super().close()
+        for tensor, cell in reversed(self._rebound):
+            tensor._cell = cell
+        self.arguments, self._argument_cells, self._rebound = [], [], []
+
+    def finish(self, arguments: trees.Tree, result: Any) -> EntryPoint:
+        leaves: list[Any] = []
+        tree = trees.flatten(result, lambda x: isinstance(x, (Tensor, Symbolic)), leaves)
+        for constant in trees.constants(tree):
+            if not isinstance(constant, _RESULT_CONSTANTS):
+                raise errors.TraceError(
+                    f"the model returned a {type(constant).__qualname__}, which a program cannot: "
+                    "return tensors and numbers, in tuples, lists, dicts or dataclasses"
+                )
+        returned = [
+            (name, leaf, "tensor")
+            if isinstance(leaf, Tensor)
+            else (name, _as_tensor(leaf), "number")
+            for name, leaf in zip(trees.leaf_names(tree, "result"), leaves, strict=True)
+        ]
+        self._store_state()
+        for port, cell in zip(self._ports, self._argument_cells, strict=True):
+            if cell.version:
+                returned.append((port.name, Tensor._of(cell), "written"))
+
+        values = [tensor._ir() for _, tensor, _ in returned]
+        results = tuple(port_of(name, tensor._meta, kind) for name, tensor, kind in returned)
+        ir.Operation.create("func.return", operands=values, ip=self.insertion_point())
+        function_type = ir.FunctionType.get(self._types, [value.type for value in values])
+        attributes = self._function.attributes
+        attributes["function_type"] = ir.TypeAttr.get(function_type)
+        if self._ports:
+            attributes["arg_attrs"] = _marks("pi.name", [port.name for port in self._ports])
+        if any(written := [port.name if port.kind == "written" else None for port in results]):
+            attributes["res_attrs"] = _marks("pi.writes", written)
+        return EntryPoint(tuple(self._ports), results, arguments, tree, tuple(self._checks))
+
+    def _store_state(self) -> None:
+        """What the function wrote to tensors that outlive it is there for its next call."""
+        assigned = [*self._weights.survey.replaced_buffers()]
+        for tensor, cell in dict(
+            reversed([(id(x), (x, cell)) for x, cell in self._rebound])
+        ).values():
+            if self._outlives(cell):
+                name = self._weights.survey.name_of(cell) or "a tensor made outside the trace"
+                assigned.append((name, Tensor._of(cell), tensor))
+        for name, old, new in [(name, old, aliasing.snapshot(new)) for name, old, new in assigned]:
+            if same(old.shape, new.shape) and old.dtype is new.dtype:
+                aliasing.write(Tensor._of(old._cell), new)
+            elif old._cell in self.proxies or old._cell in self._weights.survey.weights:
+                # Otherwise it is a cache that this call only fills.
+                raise errors.TraceError(
+                    f"{name} is {old._meta}, but is assigned {new._meta}: a program's state keeps "
+                    "its shape and dtype. Allocate it whole, and write into a slice"
+                )
+        for cell, proxy in list(self.proxies.items()):
+            if proxy.root is None and proxy.version and self._outlives(cell):
+                if proxy not in self._argument_cells:
+                    self._weights.store(self, cell, Tensor._of(proxy))
+
+    def _outlives(self, cell: _C.Cell) -> bool:
+        return cell.recipe[0].born < self.started or cell in self._weights.survey.weights
+
+
+def _as_tensor(number: Symbolic) -> Tensor:
+    kind = number_dtype(number)
+    return scalars.to_tensor(number, dtypes.float64 if kind.is_floating_point else kind)
+
+
+def _marks(key: str, names: Sequence[str | None]) -> ir.Attribute:
+    return ir.ArrayAttr.get(
+        [ir.DictAttr.get({key: ir.StringAttr.get(name)} if name else {}) for name in names]
+    )

@@ -1,0 +1,97 @@
+"""What export needs to know of a model's modules, and how it leaves them as it found them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from operator import is_
+from typing import Any
+
+from pi._core import _C
+from pi._core.tensor import Tensor
+
+_TABLES = ("_parameters", "_buffers", "_modules")
+
+
+def _is_module(value: object) -> bool:
+    return hasattr(type(value), "named_modules") and "_modules" in vars(value)
+
+
+def _roots(model: Any) -> dict[str, Any]:
+    """The modules that a callable is seen to use, by the prefix of their weights' names."""
+    model = getattr(model, "__self__", model)
+    if _is_module(model):
+        return {"": model}
+    if hasattr(model, "func"):  # A `functools.partial`.
+        found = (
+            _roots(model.func) | {str(at): x for at, x in enumerate(model.args)} | model.keywords
+        )
+    elif hasattr(model, "__code__"):
+        code = model.__code__
+        found = {name: model.__globals__.get(name) for name in code.co_names}
+        for name, cell in zip(code.co_freevars, model.__closure__ or (), strict=True):
+            with suppress(ValueError):  # The variable is not bound yet.
+                found[name] = cell.cell_contents
+    else:
+        found = dict(getattr(model, "__dict__", {}))
+    found = {name: x for name, x in found.items() if not isinstance(x, type) and _is_module(x)}
+    return {"": found.popitem()[1]} if len(found) == 1 else found
+
+
+class Survey:
+    """A model's modules and tensors, by the names that its `state_dict` gives them."""
+
+    def __init__(self, model: Any) -> None:
+        self.paths: dict[int, str] = {}
+        # Parameters and persistent buffers, each with all of its names.
+        self.weights: dict[_C.Cell, list[str]] = {}
+        self._modules: list[tuple[str, dict[str, Any], dict[str, Any], list[Any]]] = []
+        for prefix, root in _roots(model).items():
+            self._visit(root, prefix, ())
+
+    def _visit(self, module: Any, path: str, ancestors: tuple[int, ...]) -> None:
+        members, prefix = vars(module), f"{path}." if path else ""
+        if id(module) not in self.paths:
+            self.paths[id(module)] = path
+            tables = [members[table].copy() for table in _TABLES]
+            self._modules.append((prefix, members, members.copy(), tables))
+        transient = members["_non_persistent_buffers_set"]
+        for table in ("_parameters", "_buffers"):
+            for name, tensor in members[table].items():
+                if tensor is not None and name not in transient:
+                    self.weights.setdefault(tensor._cell, []).append(prefix + name)
+        ancestors = (*ancestors, id(module))
+        for name, child in members["_modules"].items():
+            if child is not None and id(child) not in ancestors:
+                self._visit(child, prefix + name, ancestors)
+
+    def name_of(self, cell: _C.Cell) -> str | None:
+        if cell in self.weights:
+            return self.weights[cell][0]
+        for prefix, _, members, (_, buffers, _) in self._modules:
+            for name, value in (buffers | members).items():
+                if isinstance(value, Tensor) and value._cell is cell:
+                    return prefix + name
+        return None
+
+    def replaced_buffers(self) -> Iterator[tuple[str, Tensor, Tensor]]:
+        """Each buffer that has been assigned another tensor: its name, the old and the new."""
+        for prefix, members, _, (_, buffers, _) in self._modules:
+            for name, old in buffers.items():
+                new = members["_buffers"].get(name)
+                if new is not old and old is not None and new is not None:
+                    yield prefix + name, old, new
+
+    def restore(self) -> None:
+        """Undoes whatever `forward` assigned. Only what changed is written, for other threads."""
+        for _, members, saved, tables in self._modules:
+            _restore(members, saved)
+            for name, table in zip(_TABLES, tables, strict=True):
+                _restore(members[name], table)
+
+
+def _restore(table: dict[str, Any], saved: dict[str, Any]) -> None:
+    if len(table) != len(saved) or not all(map(is_, table.values(), saved.values())):
+        for name in table.keys() - saved.keys():
+            table.pop(name, None)
+        table.update(saved)

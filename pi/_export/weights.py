@@ -1,0 +1,129 @@
+"""How deferred tensors enter a program: as literals, as external globals, or as state."""
+
+from __future__ import annotations
+
+from torch_mlir import ir
+
+from pi._base import errors
+from pi._core import _C, deferred, literals, recipes
+from pi._core.tensor import Tensor
+from pi._core.trace import Trace
+from pi._export.model import Survey
+from pi._export.signature import Port, port_of
+
+MODES = ("embedded", "external", "inputs")
+
+
+class Weights:
+    """The deferred tensors of one program, which all of its entry points share."""
+
+    def __init__(self, module: ir.Module, survey: Survey, mode: str, reserved: set[str]) -> None:
+        self.survey, self.mode = survey, mode
+        self.parameters: dict[str, Port] = {}
+        self._body, self._context = module.body, module.context
+        self._taken = set(reserved)
+        self._symbols: dict[_C.Cell, str] = {}
+        self._literals: dict[_C.Cell, ir.Attribute] = {}
+        self._loads: dict[_C.Cell, list[object]] = {}
+        self._observed: dict[_C.Cell, str] = {}
+        self._state: dict[_C.Cell, None] = {}
+
+    def _symbol(self, cell: _C.Cell, name: str) -> str:
+        if cell not in self._symbols:
+            while name in self._taken:
+                name += "_"
+            self._taken.add(name)
+            self._symbols[cell] = name
+        return self._symbols[cell]
+
+    def is_external(self, cell: _C.Cell) -> bool:
+        return self.mode != "embedded" and cell in self.survey.weights
+
+    def load(self, trace: Trace, cell: _C.Cell, values: Tensor) -> Tensor:
+        names = self.survey.weights.get(cell)
+        if names and self.mode == "external":
+            if cell not in self._symbols:
+                self.parameters[names[0]] = port_of(names[0], cell.meta, "weight")
+                marker = f'parameter.named<"model"::"{_escaped(names[0])}">'
+                trace.declare_external(self._body, self._symbol(cell, names[0]), marker, cell.meta)
+            loaded = trace.load_global(self._symbols[cell], cell.meta, False)
+        else:
+            if cell not in self._literals:
+                array, name = recipes.evaluate(values._cell.recipe), names[0] if names else ""
+                self._literals[cell] = literals.elements(array, cell.meta, self._context, name)
+            named = {"pi.name": ir.StringAttr.get(names[0], self._context)} if names else {}
+            loaded = trace.literal(self._literals[cell], cell.meta, **named)
+        self._loads.setdefault(cell, []).append(_C.capsule(loaded._cell))
+        return loaded
+
+    def observe(self, cell: _C.Cell, what: str) -> None:
+        self._observed[cell] = self._observed[cell.root or cell] = what
+
+    def store(self, trace: Trace, cell: _C.Cell, values: Tensor) -> None:
+        """Makes a deferred tensor state, and `values` what the next call finds in it."""
+        self._state[cell] = None
+        symbol = self._symbol(cell, self.survey.name_of(cell) or "state")
+        builtin = ir.Operation.create(
+            "torch_c.to_builtin_tensor",
+            [ir.Type.parse(cell.meta.builtin_text)],
+            [values._ir()],
+            ip=trace.insertion_point(),
+        )
+        ir.Operation.create(
+            "ml_program.global_store",
+            operands=[builtin.result],
+            attributes={"global": ir.FlatSymbolRefAttr.get(symbol)},
+            ip=trace.insertion_point(),
+        )
+
+    def declare_state(self) -> None:
+        """Only now is it known which tensors some entry point writes; all of them must reload it."""
+        symbols = ir.SymbolTable(self._body.owner) if self._state else {}
+        for cell in self._state:
+            symbol, meta = self._symbols[cell], cell.meta
+            if cell in self._observed:
+                raise errors.TraceError(
+                    f"cannot give {self._observed[cell]}: it depends on {symbol!r}, which the "
+                    "program writes, so it changes from call to call. Use pi.cond or pi.where"
+                )
+            if symbol in symbols:
+                symbols[symbol].attributes["is_mutable"] = ir.UnitAttr.get()
+            else:
+                self._declare_embedded(cell, symbol)
+            for capsule in self._loads[cell]:
+                _reload(ir.Value._CAPICreate(capsule), symbol, ir.Type.parse(meta.builtin_text))
+
+    def _declare_embedded(self, cell: _C.Cell, symbol: str) -> None:
+        with deferred.untraced():
+            array = deferred.to_array(Tensor._of(cell))
+        attributes = {
+            "sym_name": ir.StringAttr.get(symbol),
+            "sym_visibility": ir.StringAttr.get("private"),
+            "is_mutable": ir.UnitAttr.get(),
+            "type": ir.TypeAttr.get(ir.Type.parse(cell.meta.builtin_text)),
+            "value": literals.elements(array, cell.meta, self._context, signless=True),
+        }
+        start = ir.InsertionPoint.at_block_begin(self._body)
+        ir.Operation.create("ml_program.global", attributes=attributes, ip=start)
+
+
+def _reload(value: ir.Value, symbol: str, builtin_type: ir.Type) -> None:
+    """Replaces a constant load of a tensor with a load of its mutable global."""
+    old = value.owner.operation
+    sources = [operand.owner.operation for operand in old.operands]
+    with ir.InsertionPoint(old), old.location:
+        attributes = {"global": ir.FlatSymbolRefAttr.get(symbol)}
+        load = ir.Operation.create("ml_program.global_load", [builtin_type], attributes=attributes)
+        new = ir.Operation.create("torch_c.from_builtin_tensor", [value.type], [load.result])
+    value.replace_all_uses_with(new.result)
+    for op in (old, *sources):
+        op.erase()
+
+
+def _escaped(name: str) -> str:
+    """A name as the inside of an MLIR string."""
+    if name.replace(".", "_").isidentifier() and name.isascii():
+        return name
+    return "".join(
+        chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:02X}" for b in name.encode()
+    )

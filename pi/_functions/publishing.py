@@ -1,0 +1,119 @@
+"""How a function of this package becomes `pi.<name>`, a `Tensor` method, or an in-place method."""
+
+from __future__ import annotations
+
+import functools
+from collections import namedtuple
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from pi._base import errors
+from pi._base.symbolic import same
+from pi._core import aliasing
+from pi._core.ops import aten
+from pi._core.tensor import Tensor
+from pi._schema import packets, schema_of
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+_C = TypeVar("_C", bound=type)
+
+# PyTorch takes NumPy's names for these arguments too.
+_NUMPY_NAMES = {"axis": "dim", "keepdims": "keepdim", "x": "input", "a": "input", "x1": "input"}
+_NUMPY_NAMES["x2"] = "other"
+_SPECIAL = frozenset([*_NUMPY_NAMES, "out"])
+
+
+def plain(op: str, name: str | None = None) -> Callable[..., Tensor]:
+    """The function that just calls `aten.<op>`, with the schemas' parameters and defaults."""
+
+    def function(*args: Any, **kwargs: Any) -> Tensor:
+        return getattr(aten, op)(*args, **kwargs)  # type: ignore[no-any-return]
+
+    function.__name__ = function.__qualname__ = name or op
+    function.__doc__ = f"Emits `aten.{op}`."
+    return function
+
+
+@functools.cache
+def named_results(name: str, *fields: str) -> Callable[..., Any]:
+    """The named tuple in which the function `name` returns several tensors."""
+    return namedtuple(name, fields)
+
+
+def plain_tuple(op: str, name: str | None = None) -> Callable[..., Any]:
+    """As `plain`, for an op with overloads whose results have names, such as `max`."""
+
+    def function(*args: Any, **kwargs: Any) -> Any:
+        results = getattr(aten, op)(*args, **kwargs)
+        if not isinstance(results, tuple):
+            return results
+        overloads = (schema_of(overload).results for overload in packets()[f"aten.{op}"])
+        fields = next([r.name for r in found] for found in overloads if len(found) == len(results))
+        return named_results(name or op, *fields)(*results)
+
+    function.__name__ = function.__qualname__ = name or op
+    function.__doc__ = f"Emits `aten.{op}`."
+    return function
+
+
+def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """The in-place form of a function: it stores the result in its first argument."""
+    name = f"{function.__name__}_"
+
+    def method(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        result = function(input, *args, **kwargs)
+        return result if result is NotImplemented else aliasing.assign(input, result, name)
+
+    method.__name__ = method.__qualname__ = name
+    method.__doc__ = f"`{function.__name__}`, in place."
+    return method
+
+
+def _store(out: Any, result: Any, name: str) -> Any:
+    if isinstance(out, (tuple, list)) and isinstance(result, tuple) and len(out) == len(result):
+        stored = [_store(one, each, name) for one, each in zip(out, result, strict=True)]
+        return type(result)(*stored) if hasattr(result, "_fields") else tuple(stored)
+    if not (isinstance(out, Tensor) and isinstance(result, Tensor)):
+        raise errors.TypeError(f"{name}: out must hold one tensor for each result")
+    if not same(out.shape, result.shape):  # PyTorch resizes it.
+        aliasing.rebind(out, aten.new_empty(out, result.shape))
+    return aliasing.assign(out, result, name)
+
+
+def _call_with_conventions(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    code = function.__code__
+    own = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    kwargs = {key if key in own else _NUMPY_NAMES.get(key, key): x for key, x in kwargs.items()}
+    out = None if "out" in own else kwargs.pop("out", None)
+    if out is None:
+        return function(*args, **kwargs)
+    # Factories and reductions work in the dtype of `out`.
+    if isinstance(out, Tensor) and "dtype" in own[code.co_argcount :]:
+        kwargs["dtype"] = kwargs.get("dtype") or out.dtype
+    return _store(out, function(*args, **kwargs), function.__name__)
+
+
+def published(function: _F) -> _F:
+    """The function as users call it: it also takes `out=`, and NumPy's names such as `axis=`."""
+    if not hasattr(function, "__code__"):
+        return function
+
+    def public(*args: Any, **kwargs: Any) -> Any:
+        if kwargs and not _SPECIAL.isdisjoint(kwargs):
+            return _call_with_conventions(function, args, kwargs)
+        return function(*args, **kwargs)
+
+    public.__name__ = public.__qualname__ = function.__name__
+    public.__module__, public.__doc__ = "pi", function.__doc__
+    public.__wrapped__ = function  # type: ignore[attr-defined]
+    return public  # type: ignore[return-value]
+
+
+def tensor_methods(members: _C) -> _C:
+    """Adds a class's members to `Tensor`. For type checkers, `TensorMethods` inherits them."""
+    for name, member in vars(members).items():
+        if callable(member) or isinstance(member, property):
+            if name in vars(Tensor):
+                raise errors.RuntimeError(f"Tensor.{name} is defined twice")
+            setattr(Tensor, name, member if name.startswith("__") else published(member))
+    return members

@@ -1,0 +1,10 @@
+"""The shapes family."""
+
+from pi._functions.publishing import tensor_methods
+
+__all__: list[str] = []
+
+
+@tensor_methods
+class Methods:
+    pass

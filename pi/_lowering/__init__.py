@@ -1,0 +1,1 @@
+"""Lowering: pi's own rewrites, and then torch-mlir's pipelines."""

@@ -1,0 +1,103 @@
+"""Runs torch-mlir's pipelines on a copy of a module."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from torch_mlir import ir
+from torch_mlir._mlir_libs import _torchMlir  # noqa: F401  Importing it registers the passes.
+from torch_mlir.passmanager import PassManager
+
+from pi._base import errors
+from pi._core import locations
+from pi._infer.meta import TensorMeta
+from pi._lowering import rewriter
+from pi._lowering.table import BACKENDS, TARGETS, TORCH
+from pi._schema import packets
+
+_STAGE = "pi.target"
+# Decompositions emit ops that need rewrites, and rewrites emit ops that need decompositions.
+_MOST_ROUNDS = 8
+
+
+def lower(
+    module: ir.Module,
+    target: str,
+    keep: Iterable[str] = (),
+    inputs: Mapping[str, Sequence[TensorMeta]] | None = None,
+) -> ir.Module:
+    """A new module for `target`. `inputs` names the dynamic sizes of each function's arguments."""
+    if target not in TARGETS:
+        raise errors.ValueError(f"target must be one of {TARGETS}, not {target!r}")
+    kept = _op_names([keep] if isinstance(keep, str) else keep)
+    stage = stage_of(module)
+    if stage in BACKENDS and stage != target:
+        raise errors.LoweringError(f"a program lowered to {stage} cannot be lowered to {target}")
+    module.context.load_all_available_dialects()
+    module = copy(module)
+    if stage not in BACKENDS:
+        lower_in_place(module, target, kept, inputs or {})
+    return module
+
+
+def lower_in_place(
+    module: ir.Module, target: str, keep: Sequence[str], inputs: Mapping[str, Sequence[TensorMeta]]
+) -> None:
+    options = f"{{backend-legal-ops={','.join(keep)}}}" if keep else ""
+    # Passes trust their input, which users can reach through `Program.module`.
+    run(module, "", target)
+    rewriter.apply(module, target, keep, inputs)
+    for _ in range(_MOST_ROUNDS):
+        run(module, f"torchdynamo-export-to-torch-backend-pipeline{options}", target)
+        if not rewriter.apply(module, target, keep, inputs):
+            break
+    if target != TORCH:
+        run(module, f"torch-backend-to-{target}-backend-pipeline", target)
+    module.operation.attributes[_STAGE] = ir.StringAttr.get(target, module.context)
+
+
+def stage_of(module: ir.Module) -> str | None:
+    """The target that a module has been lowered to."""
+    attributes = module.operation.attributes
+    return attributes[_STAGE].value if _STAGE in attributes else None
+
+
+def _op_names(names: Iterable[str]) -> list[str]:
+    """Each name is an overload, or stands for all of an op's overloads."""
+    found: list[str] = []
+    for given in names:
+        name = given.removeprefix("torch.").replace("::", ".")
+        overloads = packets().get(".".join(name.split(".")[:2]), ())
+        if name not in packets() and name.removesuffix(".default") not in overloads:
+            raise errors.ValueError(f"{given!r} is not an op of the dialect, such as 'aten.gelu'")
+        found += overloads if name in packets() else [name.removesuffix(".default")]
+    return found
+
+
+def copy(module: ir.Module) -> ir.Module:
+    """A module with the same ops, which shares the weights' data."""
+    made = ir.Module.create(module.operation.location)
+    for name in module.operation.attributes:
+        made.operation.attributes[name] = module.operation.attributes[name]
+    for op in module.body.operations:
+        op.operation.clone(ir.InsertionPoint(made.body))
+    return made
+
+
+def run(module: ir.Module, pipeline: str, target: str) -> None:
+    try:
+        if pipeline:
+            PassManager.parse(f"builtin.module({pipeline})", module.context).run(module.operation)
+        else:
+            module.operation.verify()
+    except ir.MLIRError as cause:
+        diagnostics = cause.error_diagnostics
+        reason = diagnostics[0].message.partition("\n")[0][:600] if diagnostics else cause.message
+        error = errors.LoweringError(f"cannot lower to {target}: {reason}")
+        raise (locations.blame(error, diagnostics[0].location) if diagnostics else error) from None
+
+
+def load_target_dialects(context: ir.Context) -> None:
+    """Some dialects are in no registry, and load only when a pass that needs them runs."""
+    empty = ir.Module.create(ir.Location.unknown(context))
+    run(empty, "func.func(convert-torch-to-tmtensor,convert-torch-to-stablehlo)", "any target")

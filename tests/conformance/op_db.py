@@ -1,0 +1,227 @@
+"""Scores pi on PyTorch's `op_db`: python -m tests.conformance.op_db 'add|nn.functional.relu.*'
+
+An entry's outcome is the worst of its samples': see OUTCOMES.
+"""
+
+import argparse
+import collections
+import functools
+import os
+import pickle
+import re
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+import pi
+from pi._base import trees
+from pi._core import deferred
+from tests.comparing import Crash, assert_close, dynamic_spec, in_child
+from tests.conformance.recording import Named, record_op_db
+
+CACHE = Path(os.environ.get("PI_CONFORMANCE_CACHE", "build/conformance")) / "op_db"
+OUTCOMES = {
+    "pass": "every sample matches",
+    "unrecorded": "a sample is not plain data, such as a sparse tensor",
+    "absent": "pi has no such name",
+    "refused": "pi raises one of its errors on a valid sample",
+    "unlowered": "a valid sample exports, but does not lower or run",
+    "misnamed": "an invalid sample is refused with another class of error than PyTorch's",
+    "error": "pi raises something that is not a pi.Error",
+    "lax": "pi accepts an invalid sample",
+    "wrong": "a wrong shape, dtype or value",
+    "crash": "the process dies or hangs",
+}
+_BATCH = 24
+
+
+def _is_array(value):
+    return isinstance(value, np.ndarray)
+
+
+def _function(name):
+    path = name.split(".")[1:]
+    found = functools.reduce(getattr, path[:-1] if path[-1] == "__get__" else path, pi)
+    return found.fget if isinstance(found, property) else found
+
+
+def _for_pi(value, tensor):
+    if isinstance(value, Named):
+        return getattr(pi, value.name)
+    if isinstance(value, dict):
+        return {key: _for_pi(item, tensor) for key, item in value.items()}
+    if isinstance(value, (tuple, list)):
+        return type(value)(_for_pi(item, tensor) for item in value)
+    return tensor(value) if _is_array(value) else value
+
+
+def _call(sample, tensor):
+    args, kwargs = _for_pi((sample.args, sample.kwargs), tensor)
+    result = _function(sample.function)(*args, **kwargs)
+    return Named(repr(result).removeprefix("torch.")) if isinstance(result, pi.dtype) else result
+
+
+def _export(samples, mode):
+    """One program that runs all the samples, and its arguments."""
+    arrays = []
+    for sample in samples:
+        _for_pi((sample.args, sample.kwargs), lambda array: arrays.append(array.copy()))
+
+    def model(*tensors):
+        remaining = iter(tensors)
+        return [_call(sample, lambda _: next(remaining)) for sample in samples]
+
+    return pi.export(
+        model, tuple(map(dynamic_spec, arrays) if mode == "dynamic" else arrays)
+    ), arrays
+
+
+def _run(samples, mode):
+    """Each sample's results; None where the mode only lowers."""
+    if mode == "deferred":
+        results, tensors = [_call(sample, deferred.from_array) for sample in samples], []
+        tree = trees.flatten(results, lambda x: isinstance(x, pi.Tensor), tensors)
+        return trees.unflatten(tree, [deferred.to_array(tensor) for tensor in tensors])
+    program, arrays = _export(samples, mode)
+    if mode in ("tosa", "stablehlo"):
+        program.lower(mode)
+        return None
+    return program.compile("iree" if mode == "iree" else "reference")(*arrays)
+
+
+def _describe(sample, detail):
+    def brief(array):
+        return f"{array.dtype}{list(array.shape)}"
+
+    args, kwargs = _for_pi((sample.args, sample.kwargs), brief)
+    lines = [line.strip() for line in str(detail).splitlines() if "op_db.py" not in line]
+    return f"{str(args)[:200]} {str(kwargs)[:160]}: {' '.join(lines)[:420]}".replace("'", "")
+
+
+def _trace(sample, mode):
+    """The outcome of a sample that goes no further than tracing; None if it does."""
+    invalid = isinstance(sample.expected, type)
+    try:
+        _function(sample.function)
+    except (AttributeError, ImportError):
+        return "absent", sample.function
+    try:
+        _call(sample, deferred.from_array) if mode == "deferred" else _export([sample], mode)
+    except pi.Error as error:
+        if not invalid:
+            return "refused", error
+        if isinstance(error, (sample.expected, pi.UnsupportedError)):
+            return "pass", ""
+        return "misnamed", f"expected {sample.expected.__name__}, got {error!r}"
+    except Exception as error:
+        # Python itself refuses a call that does not fit a signature.
+        return (
+            ("pass", "") if sample.expected is type(error) is TypeError else ("error", repr(error))
+        )
+    return None
+
+
+def _judge(samples, mode):
+    """The outcomes of samples that trace."""
+    invalid = isinstance(samples[0].expected, type)
+    try:
+        results = _run(samples, mode)
+    except Exception as error:
+        if invalid and isinstance(error, pi.Error) and not isinstance(error, pi.LoweringError):
+            return [("pass", "")]  # Its fault lies in its data, and is caught at run time.
+        outcome = "lax" if invalid else "unlowered" if isinstance(error, pi.Error) else "error"
+        return [(outcome, repr(error))] if len(samples) == 1 else None
+    outcomes = []
+    for at, sample in enumerate(samples):
+        try:
+            if results is not None and not invalid:
+                assert_close(results[at], sample.expected, values=sample.exact)
+            outcomes.append(("lax", f"expected {sample.expected}") if invalid else ("pass", ""))
+        except AssertionError as error:
+            outcomes.append(("wrong", re.sub(r"\s+", " ", str(error))))
+    return outcomes
+
+
+def _run_batch(samples, mode):
+    """Halves a batch that fails as a whole, until the samples at fault stand alone."""
+    try:
+        outcomes = in_child(lambda: _judge(samples, mode), timeout=120)
+    except Crash as crash:
+        outcomes = [("crash", str(crash))] if len(samples) == 1 else None
+    if outcomes is not None:
+        yield from zip(samples, outcomes, strict=True)
+    else:
+        yield from _run_batch(samples[: len(samples) // 2], mode)
+        yield from _run_batch(samples[len(samples) // 2 :], mode)
+
+
+def failures(entry, dtype, mode="static", most=3):
+    """Up to `most` samples that do not pass, as (outcome, description)."""
+    found, runnable = [], []
+    for sample in pickle.loads((CACHE / f"{entry}.{dtype}.pkl").read_bytes()):
+        if sample is None:
+            found.append(("unrecorded", ""))
+        elif (ended := _trace(sample, mode)) is None:
+            runnable.append(sample)
+        elif ended[0] != "pass":
+            found.append(
+                (ended[0], ended[1] if ended[0] == "absent" else _describe(sample, ended[1]))
+            )
+    size = 1 if any(isinstance(sample.expected, type) for sample in runnable) else _BATCH
+    late = []
+    for start in range(0, len(runnable), size):
+        for sample, (outcome, detail) in _run_batch(runnable[start : start + size], mode):
+            late += [(outcome, _describe(sample, detail))] * (outcome != "pass")
+            if most and len(late) >= most:
+                return _worst_first(found + late)[:most]
+    return _worst_first(found + late)[: most or None]
+
+
+def _worst_first(found):
+    return sorted(dict.fromkeys(found), key=lambda pair: -list(OUTCOMES).index(pair[0]))
+
+
+def entries(dtypes):
+    """The entries' names, once their samples of these dtypes have been recorded."""
+    for dtype in dtypes:
+        if not (done := CACHE / f"{dtype}.done").exists():
+            record_op_db(CACHE, dtype)
+            done.touch()
+    suffix = f".{dtypes[0]}.pkl"
+    return sorted(path.name.removesuffix(suffix) for path in CACHE.glob(f"*{suffix}"))
+
+
+def warm_up():
+    """Loads what every child process needs, once."""
+    warnings.simplefilter("ignore")
+    pi.export(lambda x: pi.ops.aten.relu(x), (pi.TensorSpec([1]),)).compile("reference")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, epilog=str(OUTCOMES))
+    parser.add_argument("pattern", help="a regular expression for whole entry names")
+    parser.add_argument("--dtypes", nargs="+", default=["float32", "int64", "errors"])
+    modes = ["static", "dynamic", "deferred", "iree", "tosa", "stablehlo"]
+    parser.add_argument("--mode", choices=modes, default="static")
+    parser.add_argument("--most", type=int, default=2, help="failures to show for each dtype")
+    options = parser.parse_args()
+    names = [name for name in entries(options.dtypes) if re.fullmatch(options.pattern, name)]
+    warm_up()
+    by_outcome = collections.defaultdict(list)
+    for name in names:
+        found = [
+            (outcome, f"{name} {dtype} {detail}")
+            for dtype in options.dtypes
+            for outcome, detail in failures(name, dtype, options.mode, options.most)
+        ]
+        by_outcome[_worst_first(found)[0][0] if found else "pass"].append(name)
+        for outcome, detail in found:
+            if outcome not in ("absent", "unrecorded"):
+                print(f"{outcome:9} {detail}", flush=True)
+    for outcome, listed in by_outcome.items():
+        print(f"{outcome}: {len(listed)}", *(() if outcome == "pass" else listed))
+
+
+if __name__ == "__main__":
+    main()
