@@ -2,96 +2,33 @@
 
 import importlib as _importlib
 import typing as _typing
-from math import e, inf, nan, pi
 
 from pi import _functions
 from pi._base import errors as _errors
-from pi._base.devices import (
-    channels_last,
-    channels_last_3d,
-    contiguous_format,
-    device,
-    layout,
-    memory_format,
-    preserve_format,
-    strided,
-)
-from pi._base.dtypes import (
-    bfloat16,
-    bool,
-    complex32,
-    complex64,
-    complex128,
-    dtype,
-    float8_e4m3fn,
-    float8_e4m3fnuz,
-    float8_e5m2,
-    float8_e5m2fnuz,
-    float8_e8m0fnu,
-    float16,
-    float32,
-    float64,
-    int8,
-    int16,
-    int32,
-    int64,
-    qint8,
-    qint32,
-    quint8,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
-)
-from pi._base.errors import (
-    CheckpointError,
-    DTypeError,
-    Error,
-    LoweringError,
-    ShapeError,
-    TraceError,
-    UnsupportedError,
-)
-from pi._base.size import Size
-from pi._base.symbolic import (
-    SymBool,
-    SymFloat,
-    SymInt,
-    sym_float,
-    sym_int,
-    sym_max,
-    sym_min,
-    sym_not,
-)
 from pi._core import recipes as _recipes
-from pi._core.recipes import Generator, default_generator
-from pi._core.tensor import Tensor
-from pi._functions import *  # noqa: F403
+from pi._core.public import *
+from pi._functions.basics import *
+from pi._functions.creation import *
+from pi._functions.indexing import *
+from pi._functions.linear_algebra import *
+from pi._functions.neural import *
+from pi._functions.pointwise import *
+from pi._functions.reductions import *
+from pi._functions.shapes import *
 from pi._functions.publishing import published as _published
 
 __version__ = "0.1.0"
 
-half, float, double = float16, float32, float64
-short, int, long = int16, int32, int64
-chalf, cfloat, cdouble = complex32, complex64, complex128
-newaxis = None
-
-globals().update({name: _published(globals()[name]) for name in _functions.__all__})
+globals().update({name: _published(globals()[name]) for name in _functions.NAMES})
 
 # These load on first use, to keep `import pi` quick.
 _SUBMODULES = (
-    "autograd",
-    "compat",
     "fft",
-    "library",
     "linalg",
     "mlir",
-    "models",
     "nn",
     "ops",
-    "optim",
     "special",
-    "testing",
 )
 _HOMES = {
     "Dim": "pi._export.specs",
@@ -105,6 +42,7 @@ _HOMES = {
 
 if _typing.TYPE_CHECKING:
     from pi import mlir as mlir
+    from pi import nn as nn
     from pi import ops as ops
     from pi._checkpoint import load as load
     from pi._checkpoint import save as save
@@ -116,6 +54,8 @@ if _typing.TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> _typing.Any:
+        if name == "__all__":
+            return [name for name in __dir__() if not name.startswith("_")]
         if name in _SUBMODULES:
             return _importlib.import_module(f"pi.{name}")
         if name not in _HOMES:

@@ -14,19 +14,26 @@ from pi._schema import OpSchema
 
 # Elementwise ops that PyTorch does not tag as pointwise.
 ELEMENTWISE = frozenset(
-    ["absolute", "fix", "floor_divide", "hardswish", "log_sigmoid", "prelu", "special_expm1", "isclose", "dropout", "copy", "fill", "zero", "where", "rsub", "bitwise_and", "__and__", "__or__", "__lshift__", "__rshift__", "complex", "polar", "type_as", "convert_element_type", "uniform", "normal_functional", "bernoulli"]
+    "absolute fix floor_divide hardswish log_sigmoid prelu special_expm1 isclose dropout copy "
+    "fill zero where rsub bitwise_and __and__ __or__ __lshift__ __rshift__ complex polar "
+    "type_as convert_element_type uniform normal_functional bernoulli".split()
 )
 # The result is laid out as the first operand, whatever the others are.
 AS_FIRST_OPERAND = frozenset(
-    ["copy", "fill", "type_as", "flip", "index_put", "scatter", "scatter_add", "slice_scatter", "select_scatter", "diagonal_scatter"]
+    "copy fill type_as flip index_put scatter scatter_add slice_scatter select_scatter "
+    "diagonal_scatter".split()
 )
 # A channels-last operand gives a channels-last result.
 KEEP_CHANNELS_LAST = frozenset(
-    ["conv2d", "conv3d", "convolution", "conv_transpose2d", "conv_transpose3d", "batch_norm", "native_batch_norm", "group_norm", "max_pool2d", "max_pool3d", "max_pool2d_with_indices", "avg_pool2d", "avg_pool3d", "adaptive_avg_pool2d", "adaptive_max_pool2d", "upsample_nearest2d", "upsample_bilinear2d", "__interpolate", "constant_pad_nd", "pixel_shuffle"]
+    "conv2d conv3d convolution conv_transpose2d conv_transpose3d batch_norm native_batch_norm "
+    "group_norm max_pool2d max_pool3d max_pool2d_with_indices avg_pool2d avg_pool3d "
+    "adaptive_avg_pool2d adaptive_max_pool2d upsample_nearest2d upsample_bilinear2d "
+    "__interpolate constant_pad_nd pixel_shuffle".split()
 )
 # The result is contiguous whatever the operands are.
 CONTIGUOUS = frozenset(
-    ["linear", "mm", "bmm", "addmm", "layer_norm", "embedding", "softmax", "log_softmax", "sum", "mean", "repeat", "gather", "index_select", "masked_fill", "tril", "triu", "cumsum", "new_zeros", "new_ones", "new_empty", "new_full"]
+    "linear mm bmm addmm layer_norm embedding softmax log_softmax sum mean repeat gather "
+    "index_select masked_fill tril triu cumsum new_zeros new_ones new_empty new_full".split()
 )
 
 

@@ -16,7 +16,11 @@ INT64_MAX = 2**63 - 1
 
 TWINS |= {
     f"aten.{packet}_copy{dot}{overload}": f"aten.{name}"
-    for name in ["alias", "_reshape_alias", "as_strided", "detach", "diagonal", "expand", "permute", "select.int", "slice.Tensor", "split.Tensor", "split_with_sizes", "squeeze", "squeeze.dim", "t", "transpose.int", "unbind.int", "unfold", "unsqueeze", "view", "view.dtype"]
+    for name in (
+        "alias _reshape_alias as_strided detach diagonal expand permute select.int "
+        "slice.Tensor split.Tensor split_with_sizes squeeze squeeze.dim t transpose.int "
+        "unbind.int unfold unsqueeze view view.dtype "
+    ).split()
     for packet, dot, overload in [name.partition(".")]
 }
 

@@ -1,0 +1,20 @@
+"""Layers and containers, with PyTorch's names, arguments and `state_dict` keys."""
+
+from pi.nn import functional as functional
+from pi.nn._layers.activation import *
+from pi.nn._layers.attention import *
+from pi.nn._layers.containers import *
+from pi.nn._layers.convolution import *
+from pi.nn._layers.distance import *
+from pi.nn._layers.dropout import *
+from pi.nn._layers.embedding import *
+from pi.nn._layers.fold import *
+from pi.nn._layers.linear import *
+from pi.nn._layers.loss import *
+from pi.nn._layers.normalization import *
+from pi.nn._layers.padding import *
+from pi.nn._layers.pooling import *
+from pi.nn._layers.recurrent import *
+from pi.nn._layers.reshaping import *
+from pi.nn._layers.transformer import *
+from pi.nn._layers.upsampling import *

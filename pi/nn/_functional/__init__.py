@@ -1,0 +1,1 @@
+"""The functions of `nn.functional`, one file to a family."""
