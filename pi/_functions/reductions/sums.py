@@ -1,0 +1,179 @@
+"""Sums, products and moments."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pi._base import dtypes, errors
+from pi._base.size import shape_text
+from pi._base.symbolic import same
+from pi._core.ops import aten
+from pi._core.tensor import Tensor
+from pi._core.trace import require
+from pi._functions.reductions.dims import Dims, cast, listed, reduced, require_floating, widen
+
+
+def sum(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """The sum over `dim`, or of everything. Integers and bools are summed as int64."""
+    if dim is None and not keepdim:
+        return aten.sum(input, dtype=dtype)
+    return aten.sum.dim_IntList(input, dim, keepdim, dtype=dtype)
+
+
+def mean(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """The mean over `dim`, or of everything."""
+    if dim is None and not keepdim:
+        return aten.mean(input, dtype=dtype)
+    return aten.mean.dim(input, dim, keepdim, dtype=dtype)
+
+
+def prod(
+    input: Tensor,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: dtypes.dtype | None = None,
+) -> Tensor:
+    """The product along `dim`, or of everything."""
+    if dim is None:
+        return aten.prod(input, dtype=dtype)
+    return aten.prod.dim_int(input, dim, keepdim, dtype=dtype)
+
+
+def nansum(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """`sum`, with NaNs left out."""
+    if input.dtype._category >= dtypes.FLOATING:
+        input = aten.masked_fill(input, aten.isnan(input), 0)
+    return sum(input, dim, keepdim, dtype=dtype)
+
+
+def nanmean(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """`mean`, with NaNs left out."""
+    require_floating("nanmean", input, or_complex=True)
+    present = sum(aten.logical_not(aten.isnan(input)), dim, keepdim)
+    return aten.div(nansum(input, dim, keepdim, dtype=dtype), present)
+
+
+def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
+    """log(sum(exp(input))), without overflow."""
+    return aten.logsumexp(input, listed(dim), keepdim)
+
+
+def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
+    """How many elements are not zero."""
+    return aten.count_nonzero(input, dim)
+
+
+def trace(input: Tensor) -> Tensor:
+    """The sum of a matrix's diagonal."""
+    return aten.trace(input)
+
+
+def sum_to_size(input: Tensor, *size: Any) -> Tensor:
+    """Sums away what broadcasting from `size` to the input's shape would add."""
+    shape = size[0] if len(size) == 1 and isinstance(size[0], (tuple, list)) else size
+    refusal = f"sum_to_size: size {shape_text(shape)} is not expandable to {input._meta}"
+    extra = input.ndim - len(shape)
+    if extra < 0:
+        raise errors.ShapeError(refusal)
+    stretched = []
+    for at, wanted in enumerate(shape, extra):
+        if not same(wanted, 1):
+            require(wanted == input.shape[at], refusal)
+        elif not same(input.shape[at], 1):
+            stretched.append(at)
+    if stretched:
+        input = sum(input, stretched, keepdim=True)
+    return sum(input, list(range(extra))) if extra else input
+
+
+def _moment_arguments(dim: Any, unbiased: bool | None, correction: Any) -> tuple[Any, Any]:
+    """The dims and the correction. In the oldest form, a bool stands in the place of `dim`."""
+    if isinstance(dim, bool):
+        dim, unbiased = None, dim
+    if unbiased is None:
+        return dim, correction
+    if correction is not None:
+        raise errors.TypeError("give either unbiased or correction, not both")
+    return dim, int(unbiased)
+
+
+def var(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
+    """The squared deviations from the mean, summed and divided by N - correction (1 by default)."""
+    dim, correction = _moment_arguments(dim, unbiased, correction)
+    return aten.var.correction(input, dim, correction=correction, keepdim=keepdim)
+
+
+def std(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
+    """The square root of `var`."""
+    dim, correction = _moment_arguments(dim, unbiased, correction)
+    return aten.std.correction(input, dim, correction=correction, keepdim=keepdim)
+
+
+def var_mean(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """`var` and `mean`."""
+    dim, correction = _moment_arguments(dim, unbiased, correction)
+    return aten.var_mean.correction(input, dim, correction=correction, keepdim=keepdim)
+
+
+def std_mean(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """`std` and `mean`."""
+    variance, average = var_mean(widen(input), dim, unbiased, keepdim, correction=correction)
+    return cast(aten.sqrt(variance), input.dtype.to_real()), cast(average, input.dtype)
+
+
+def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """Whether every element is true. An empty list of dims reduces nothing."""
+    if dim is None and not keepdim:
+        return aten.all(input)
+    if isinstance(dim, int):
+        return aten.all.dim(input, dim, keepdim)
+    dims = reduced(input, dim) if dim is None or listed(dim) else []
+    if not dims:
+        return aten.any.dims(input, [])
+    for at in reversed(dims):
+        input = aten.all.dim(input, at, keepdim)
+    return input
+
+
+def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """Whether some element is true. An empty list of dims reduces nothing."""
+    if dim is None and not keepdim:
+        return aten.any(input)
+    return aten.any(input, dim, keepdim)
