@@ -13,9 +13,9 @@ from pi._functions.indexing import *
 from pi._functions.linear_algebra import *
 from pi._functions.neural import *
 from pi._functions.pointwise import *
+from pi._functions.publishing import published as _published
 from pi._functions.reductions import *
 from pi._functions.shapes import *
-from pi._functions.publishing import published as _published
 
 __version__ = "0.1.0"
 
@@ -23,6 +23,7 @@ globals().update({name: _published(globals()[name]) for name in _functions.NAMES
 
 # These load on first use, to keep `import pi` quick.
 _SUBMODULES = (
+    "compat",
     "fft",
     "linalg",
     "mlir",
@@ -41,6 +42,7 @@ _HOMES = {
 }
 
 if _typing.TYPE_CHECKING:
+    from pi import compat as compat
     from pi import mlir as mlir
     from pi import nn as nn
     from pi import ops as ops

@@ -119,7 +119,7 @@ def to_numpy(kind: dtype) -> np.dtype[Any]:
     if kind is bfloat16 or kind._name.startswith("float8"):
         import ml_dtypes
 
-        return np.dtype(getattr(ml_dtypes, kind._name))
+        return np.dtype(getattr(ml_dtypes, kind._name))  # type: ignore[no-any-return]
     return np.dtype(kind._name)
 
 

@@ -85,7 +85,9 @@ def _without(monomial: Monomial, factors: Monomial) -> Monomial | None:
 
 def _divide(a: Polynomial, b: Polynomial) -> tuple[Polynomial, Polynomial]:
     """A quotient and a remainder such that `a == b * quotient + remainder`."""
-    (leading, divisor), quotient, remainder = b[0], [], []
+    leading, divisor = b[0]
+    quotient: list[tuple[Monomial, int]] = []
+    remainder: list[tuple[Monomial, int]] = []
     while a:
         monomial, coefficient = a[0]
         rest = _without(monomial, leading)

@@ -128,7 +128,7 @@ class SymInt(SymNumber):
     def __repr__(self) -> str:
         return polynomials.text(self._polynomial)
 
-    def __index__(self) -> int:
+    def __index__(self) -> int:  # noqa: PLE0305
         self._refuse("a Python index or count", "use tensor ops or pi.while_loop, or a static size")
 
     def _parts(self) -> tuple[str, tuple[Any, ...]]:

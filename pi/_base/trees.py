@@ -29,7 +29,7 @@ _BUILTINS: dict[str, type] = {"tuple": tuple, "list": list, "dict": dict}
 
 
 def _fill_dataclass(cls: type, keys: Sequence[str], items: list[Any]) -> Any:
-    made = object.__new__(cls)  # Its `__post_init__` has had its say already.
+    made: Any = object.__new__(cls)  # Its `__post_init__` has had its say already.
     for key, item in zip(keys, items, strict=True):
         object.__setattr__(made, key, item)
     return made

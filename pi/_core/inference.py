@@ -30,13 +30,10 @@ def _for_rules(schema: OpSchema, operand: Any) -> Any:
     if not isinstance(known, Value):
         return _for_rules(schema, known)
     text = operand._cell.meta.text
-    if "Tensor" in "".join(result.constraint.kind for result in schema.results[:1]):
-        if text.startswith(("!torch.list", "!torch.optional")) or (
-            "tensor" in text and schema.packet != "copy.to_vtensor"
-        ):
-            raise errors.TypeError(
-                f"{schema.name}: too little is known of an operand of type {text} to type the result"
-            )
+    is_opaque = text.startswith(("!torch.list", "!torch.optional")) or "tensor" in text
+    makes_tensor = any("Tensor" in result.constraint.kind for result in schema.results)
+    if is_opaque and makes_tensor and schema.packet != "copy.to_vtensor":
+        raise errors.TypeError(f"{schema.name}: an operand of type {text} says too little")
     return Typed(text)
 
 

@@ -11,6 +11,7 @@ from pi._base.symbolic import Symbolic, same
 from pi._core import deferred
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
+from pi._core.value import owner_of
 from pi._infer.prelude import number_dtype
 
 
@@ -60,5 +61,5 @@ def item(tensor: Tensor) -> Any:
     if tensor.dtype.is_complex:
         raise errors.UnsupportedError("item() of a complex tensor that depends on an input")
     value = aten.item(tensor if tensor.dtype is wide else aten.to.dtype(tensor, wide))
-    symbol = value._cell.trace.symbol_for(value)
+    symbol = owner_of(value._cell).symbol_for(value)
     return symbol != 0 if tensor.dtype is dtypes.bool else symbol

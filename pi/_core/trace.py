@@ -233,9 +233,8 @@ class Trace(_C.Trace):
     def bind_sizes(self, tensor: Any) -> None:
         """Lets the dynamic sizes that first appear in this tensor be read from it."""
         for dim, size in enumerate(tensor.shape if isinstance(tensor, Tensor) else ()):
-            if isinstance(size, SymInt) and size not in self._bindings:
-                if size._parts()[0] == "symbol" or not self._can_compute(size):
-                    self._bindings[size] = aliasing.frozen_copy(tensor._cell), dim
+            if isinstance(size, SymInt) and not self._can_compute(size):
+                self._bindings.setdefault(size, (aliasing.frozen_copy(tensor._cell), dim))
 
     def _can_compute(self, symbol: Symbolic) -> bool:
         return all(leaf in self._bindings for leaf in symbolic.leaves(symbol))

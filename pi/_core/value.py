@@ -168,7 +168,7 @@ class ScalarValue(Value):
     __gt__, __ge__ = _operator("<", True), _operator("<=", True)
     __hash__ = Value.__hash__
 
-    def __neg__(self) -> Any:
+    def __neg__(self: Any) -> Any:
         return ops.aten.neg(self)
 
     def __abs__(self) -> Any:
@@ -243,7 +243,7 @@ def _is_integral(number: Any) -> bool:
 
 
 def _as_float(number: Any) -> Any:
-    if not isinstance(number, _C.Value):
+    if isinstance(number, (int, float)):
         return float(number)
     return number if number._cell.meta.text == "!torch.float" else ops.aten.Float.Scalar(number)
 
@@ -271,5 +271,5 @@ def scalar_op(op: str, *operands: Any) -> Any:
     if op not in _ON_TENSORS:
         raise errors.TypeError(f"{op} does not take floats")
     tensors = [ops.prim.NumToTensor(number) for number in floats]
-    result = ops.aten.item(ops.wrapper_of(_ON_TENSORS[op])(*tensors))
+    result: Any = ops.aten.item(ops.wrapper_of(_ON_TENSORS[op])(*tensors))
     return ops.aten.Int.float(result) if integral else result

@@ -128,9 +128,9 @@ class FunctionTrace(Trace):
                     "its shape and dtype. Allocate it whole, and write into a slice"
                 )
         for cell, proxy in list(self.proxies.items()):
-            if proxy.root is None and proxy.version and self._outlives(cell):
-                if proxy not in self._argument_cells:
-                    self._weights.store(self, cell, Tensor._of(proxy))
+            is_written = proxy.root is None and proxy.version
+            if is_written and self._outlives(cell) and proxy not in self._argument_cells:
+                self._weights.store(self, cell, Tensor._of(proxy))
 
     def _outlives(self, cell: _C.Cell) -> bool:
         return cell.recipe[0].born < self.started or cell in self._weights.survey.weights

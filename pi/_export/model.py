@@ -71,7 +71,7 @@ class Survey:
         for prefix, _, members, (_, buffers, _) in self._modules:
             for name, value in (buffers | members).items():
                 if isinstance(value, Tensor) and value._cell is cell:
-                    return prefix + name
+                    return f"{prefix}{name}"
         return None
 
     def replaced_buffers(self) -> Iterator[tuple[str, Tensor, Tensor]]:

@@ -34,7 +34,7 @@ class Port(NamedTuple):
 
 
 class EntryPoint(NamedTuple):
-    """One function. `_arguments` and `_result` give the nesting, as `pi._base.trees` describes."""
+    """One function. `arguments` and `result` give the nesting, as `pi._base.trees` describes."""
 
     inputs: tuple[Port, ...]
     results: tuple[Port, ...]
@@ -65,11 +65,15 @@ class Signature(NamedTuple):
 
     def __repr__(self) -> str:
         lines = [
-            f"{name}({', '.join(map(repr, entry.inputs))}) -> ({', '.join(map(repr, entry.results))})"
+            f"{name}({_listed(entry.inputs)}) -> ({_listed(entry.results)})"
             for name, entry in self.entry_points.items()
         ]
         bounds = [f"{d.min} <= {d.name}{f' <= {d.max}' * bool(d.max)}" for d in self.dims.values()]
         return "\n".join([*lines, *([f"where {', '.join(bounds)}"] if bounds else [])])
+
+
+def _listed(ports: tuple[Port, ...]) -> str:
+    return ", ".join(map(repr, ports))
 
 
 def port_of(name: str, meta: TensorMeta, kind: str) -> Port:
@@ -87,7 +91,7 @@ def input_metas(signature: Signature) -> dict[str, list[TensorMeta]]:
 
 
 def _describe_constant(value: Any) -> Any:
-    """An argument that is a constant has been baked in, so its name is all that is worth keeping."""
+    """A constant argument has been built in, so only its name is worth keeping."""
     return value._name if isinstance(value, dtypes.dtype) else f"<{type(value).__qualname__}>"
 
 
@@ -107,8 +111,12 @@ def _ports(rows: list[Any]) -> tuple[Port, ...]:
     return tuple(Port(name, tuple(shape), dtypes.BY_NAME[x], kind) for name, shape, x, kind in rows)
 
 
+def has_one(module: ir.Module) -> bool:
+    return _ATTRIBUTE in module.operation.attributes
+
+
 def read(module: ir.Module, source: str) -> Signature:
-    if _ATTRIBUTE not in module.operation.attributes:
+    if not has_one(module):
         raise errors.ValueError(f"{source} is MLIR, but pi did not save it: it has no {_ATTRIBUTE}")
     try:
         document = json.loads(module.operation.attributes[_ATTRIBUTE].value)

@@ -75,7 +75,7 @@ def _checked_size(size: Any) -> int | str | Dim:
     if isinstance(size, (int, np.integer)) and not isinstance(size, bool) and size >= 0:
         return operator.index(size)
     raise errors.ValueError(
-        f"{size!r} is not a size: give an int from 0 up, or a name such as 'batch' for a dynamic one"
+        f"{size!r} is not a size: give an int from 0 up, or a name such as 'batch' if dynamic"
     )
 
 

@@ -77,7 +77,7 @@ class Weights:
         )
 
     def declare_state(self) -> None:
-        """Only now is it known which tensors some entry point writes; all of them must reload it."""
+        """What any entry point writes, all must reload. That is known only at the end."""
         symbols = ir.SymbolTable(self._body.owner) if self._state else {}
         for cell in self._state:
             symbol, meta = self._symbols[cell], cell.meta

@@ -59,7 +59,7 @@ def scalar_dtype(number: Any) -> int:
 
 def broadcast(*shapes: Shape) -> list[Any]:
     """The shape that these broadcast to. Dynamic sizes must be equal, or meet a static 1."""
-    result = []
+    result: list[Any] = []
     for sizes in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
         common: Any = 1
         for size in sizes:

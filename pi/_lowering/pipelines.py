@@ -33,7 +33,6 @@ def lower(
     stage = stage_of(module)
     if stage in BACKENDS and stage != target:
         raise errors.LoweringError(f"a program lowered to {stage} cannot be lowered to {target}")
-    module.context.load_all_available_dialects()
     module = copy(module)
     if stage not in BACKENDS:
         lower_in_place(module, target, kept, inputs or {})
@@ -44,6 +43,8 @@ def lower_in_place(
     module: ir.Module, target: str, keep: Sequence[str], inputs: Mapping[str, Sequence[TensorMeta]]
 ) -> None:
     options = f"{{backend-legal-ops={','.join(keep)}}}" if keep else ""
+    # Ops that are made ahead of their dialect crash passes, and the runtimes make many kinds.
+    module.context.load_all_available_dialects()
     # Passes trust their input, which users can reach through `Program.module`.
     run(module, "", target)
     rewriter.apply(module, target, keep, inputs)
@@ -99,5 +100,6 @@ def run(module: ir.Module, pipeline: str, target: str) -> None:
 
 def load_target_dialects(context: ir.Context) -> None:
     """Some dialects are in no registry, and load only when a pass that needs them runs."""
+    context.load_all_available_dialects()
     empty = ir.Module.create(ir.Location.unknown(context))
     run(empty, "func.func(convert-torch-to-tmtensor,convert-torch-to-stablehlo)", "any target")

@@ -1,4 +1,4 @@
-"""Records PyTorch's `op_db` as plain data, so that checking pi needs neither torch nor its import."""
+"""Records PyTorch's `op_db` as plain data, so that checking pi need not import torch."""
 
 import pickle
 import warnings

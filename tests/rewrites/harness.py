@@ -15,7 +15,7 @@ from tests.oracle import assert_matches
 
 class Example(NamedTuple):
     """`case` and `args` are as for `assert_matches`. On TOSA and StableHLO, which nothing here
-    runs, the fault is a refusal or a crash; the rewritten program's numbers are checked on linalg."""
+    runs, the fault is a refusal or a crash; the rewrite's numbers are checked on linalg."""
 
     rewrite: Any
     case: Any
