@@ -1,0 +1,114 @@
+"""Between what users pass to an elementwise function and what the dialect's ops take."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pi._base import dtypes, errors
+from pi._base.symbolic import Symbolic
+from pi._core import deferred, scalars
+from pi._core.ops import aten, wrapper_of
+from pi._core.tensor import Tensor
+from pi._core.value import ScalarValue
+
+Function = Callable[..., Tensor]
+
+# What a `Scalar` operand of the dialect can be.
+REALS = (int, float, Symbolic, ScalarValue, np.integer, np.floating, np.bool_)
+NUMBERS = (*REALS, complex, np.complexfloating)
+
+
+def named(name: str, doc: str, function: Function) -> Function:
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = doc
+    return function
+
+
+def cast(tensor: Tensor, dtype: dtypes.dtype) -> Tensor:
+    return tensor if tensor.dtype is dtype else aten.to.dtype(tensor, dtype)
+
+
+def require_tensors(name: str, *operands: Any) -> None:
+    for operand in operands:
+        if not isinstance(operand, Tensor):
+            raise errors.TypeError(f"{name}: expected a Tensor, not {type(operand).__name__}")
+
+
+def refuse_complex(name: str, *operands: Tensor) -> None:
+    for operand in operands:
+        if operand.dtype.is_complex:
+            raise errors.DTypeError(f"{name} is not implemented for the complex {operand._meta}")
+
+
+def as_tensors(name: str, *operands: Any) -> list[Tensor]:
+    """Tensors, numbers and arrays as tensors that promote as they would."""
+    given = [deferred.from_array(x.copy()) if isinstance(x, np.ndarray) else x for x in operands]
+    given = [x.item() if isinstance(x, np.generic) else x for x in given]
+    for operand in given:
+        if not isinstance(operand, (Tensor, *NUMBERS)):
+            kind = type(operand).__name__
+            raise errors.TypeError(f"{name}: expected a Tensor or a number, not {kind}")
+    if all(isinstance(x, Tensor) for x in given):
+        return given
+    dtype = scalars.result_type(*given)
+    return [x if isinstance(x, Tensor) else scalars.to_tensor(x, dtype) for x in given]
+
+
+def promoted(name: str, *operands: Any) -> list[Tensor]:
+    """Tensors and numbers, as tensors of the dtype that they promote to."""
+    tensors = as_tensors(name, *operands)
+    dtype = scalars.result_type(*tensors)
+    return [cast(x, dtype) for x in tensors]
+
+
+def real_function(formula: Function) -> Function:
+    """Makes a formula take its positional operands as `atan2` does.
+
+    They are promoted to one floating dtype, which is widened to 32 bits or more for the formula.
+    """
+
+    @functools.wraps(formula)
+    def function(*args: Any, **kwargs: Any) -> Tensor:
+        code = formula.__code__
+        names = code.co_varnames[len(args) : code.co_argcount]
+        operands = [*args, *(kwargs.pop(name) for name in names if name in kwargs)]
+        tensors = as_tensors(formula.__name__, *operands)
+        refuse_complex(formula.__name__, *tensors)
+        dtype = dtypes.floating(scalars.result_type(*tensors))
+        wide = [cast(cast(x, dtype), dtypes.widened(dtype)) for x in tensors]
+        return cast(formula(*wide, **kwargs), dtype)
+
+    return function
+
+
+def unary(name: str, op: str | None = None) -> Function:
+    """The function that emits the op of one tensor."""
+    emitted = f"aten.{op or name}"
+
+    def function(input: Tensor) -> Tensor:
+        return wrapper_of(emitted)(input)  # type: ignore[no-any-return]
+
+    return named(name, f"Emits `{emitted}`.", function)
+
+
+def binary(name: str, on_tensors: str, on_number: str | None = None) -> Function:
+    """The function that emits one op for two tensors, and perhaps another for a number."""
+
+    def function(input: Any, other: Any) -> Any:
+        if isinstance(input, Tensor):
+            if isinstance(other, Tensor):
+                return wrapper_of(on_tensors)(input, other)
+            if on_number and isinstance(other, REALS):
+                return wrapper_of(on_number)(input, other)
+        return wrapper_of(on_tensors)(*as_tensors(name, input, other))
+
+    return named(name, f"Emits `{on_tensors}`.", function)
+
+
+def overloaded(name: str) -> Function:
+    """`binary`, for an op whose overloads are `Tensor` and `Scalar`."""
+    return binary(name, f"aten.{name}.Tensor", f"aten.{name}.Scalar")
