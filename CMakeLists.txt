@@ -41,9 +41,13 @@ install(TARGETS _C LIBRARY DESTINATION pi/_core)
 
 set(rules "${PROJECT_BINARY_DIR}/_library")
 file(GLOB translator CONFIGURE_DEPENDS codegen/library/*.py)
+# Only for a named distro: pip's isolated environment objects to finding itself on PYTHONPATH.
+if(TORCH_MLIR_INSTALL_DIR)
+  set(environment --modify "PYTHONPATH=path_list_prepend:${TorchMLIR_PYTHON_PATH}")
+endif()
 add_custom_command(
   OUTPUT "${rules}/__init__.py"
-  COMMAND "${CMAKE_COMMAND}" -E env --modify "PYTHONPATH=path_list_prepend:${TorchMLIR_PYTHON_PATH}"
+  COMMAND "${CMAKE_COMMAND}" -E env ${environment}
           "${Python_EXECUTABLE}" -B -m codegen.library "${rules}"
   DEPENDS ${translator} "$<TARGET_FILE:TorchMLIR::CAPI>"
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
