@@ -35,6 +35,9 @@ _HOMES = {
     "Dim": "pi._export.specs",
     "TensorSpec": "pi._export.specs",
     "export": "pi._export.capture",
+    "cond": "pi._functions.control_flow",
+    "while_loop": "pi._functions.control_flow",
+    "ModuleBuilder": "pi._export.builder",
     "Program": "pi._export.program",
     "load_program": "pi._export.program",
     "load": "pi._checkpoint",
@@ -48,11 +51,14 @@ if _typing.TYPE_CHECKING:
     from pi import ops as ops
     from pi._checkpoint import load as load
     from pi._checkpoint import save as save
+    from pi._export.builder import ModuleBuilder as ModuleBuilder
     from pi._export.capture import export as export
     from pi._export.program import Program as Program
     from pi._export.program import load_program as load_program
     from pi._export.specs import Dim as Dim
     from pi._export.specs import TensorSpec as TensorSpec
+    from pi._functions.control_flow import cond as cond
+    from pi._functions.control_flow import while_loop as while_loop
 else:
 
     def __getattr__(name: str) -> _typing.Any:

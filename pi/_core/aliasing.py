@@ -59,6 +59,8 @@ def refresh(cell: _C.Cell) -> None:
     for view, source, root in reversed(stale):
         _C.copy_contents(view, replay(view, frozen_copy(source))._cell)
         view.version = root.version
+        if view.trace is not None:
+            view.trace.note_replay(view)
 
 
 def write(target: Tensor, values: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from torch_mlir import ir
 
@@ -20,6 +20,12 @@ from pi._schema import OpSchema
 
 if TYPE_CHECKING:
     from pi._infer.engine import Outcome
+
+
+class _Region(NamedTuple):
+    block: ir.Block
+    started: int
+    replayed: list[_C.Cell]  # Views that were brought up to date inside it.
 
 
 class Trace(_C.Trace):
@@ -43,6 +49,9 @@ class Trace(_C.Trace):
         self.checked: set[str] = set()
         # The symbol that stands for each scalar that has been read back from the IR, by address.
         self.scalars: dict[int, Any] = {}
+        self.has_regions = False
+        self._region: _Region | None = None
+        self._abandoned: list[ir.Operation] = []
         self._site: tuple[ir.Block, ir.Operation | None, bool] = (entry, None, True)
         self._proxies_by_block: dict[ir.Block, dict[_C.Cell, _C.Cell]] = {entry: self.proxies}
         # What gives each symbol its value: a tensor and one of its dims, or a scalar value.
@@ -62,6 +71,8 @@ class Trace(_C.Trace):
         """Ends the trace. Its values keep their shapes and dtypes, and refuse all else."""
         self.open = False
         self._forget_notes()
+        while self._abandoned:
+            self._abandoned.pop(0).erase()
         for table in (self._bindings, self._materialized, self._notes, self.origins):
             table.clear()
         for proxies in self._proxies_by_block.values():
@@ -100,6 +111,35 @@ class Trace(_C.Trace):
         finally:
             self.ambient = ambient
             self.aim(*site)
+
+    @contextmanager
+    def inside(self, block: ir.Block) -> Iterator[None]:
+        """Traces into a branch or a loop's body, whose values must not outlive it."""
+        self.catch_up()
+        site, region, ambient, proxies = self._site, self._region, self.ambient, self.proxies
+        known = self._materialized, self.checked, dict(self._bindings)
+        self._region, self.ambient = _Region(block, next(recipes.clock), []), False
+        self.aim(block, pooled=site[2])
+        self.proxies = proxies if site[2] else dict(proxies)
+        try:
+            with ir.InsertionPoint(block):
+                yield
+        finally:
+            for view in self._region.replayed:
+                view.version = -1  # Its next reader replays it.
+            self.aim(*site)
+            self._region, self.ambient, self.proxies = region, ambient, proxies
+            self._materialized, self.checked, self._bindings = known
+            self.has_regions = True
+
+    def abandon(self, op: ir.Operation) -> None:
+        """Takes a half-built op out of the IR. It is not freed, as values may still point into it."""
+        op.detach_from_parent()
+        self._abandoned.append(op)
+
+    def note_replay(self, view: _C.Cell) -> None:
+        if self._region is not None:
+            self._region.replayed.append(view)
 
     @contextmanager
     def recording(self) -> Iterator[list[ir.Operation]]:
@@ -186,6 +226,7 @@ class Trace(_C.Trace):
         for view in reversed(views):
             with self.active():
                 self.proxies[view] = aliasing.replay(view, Tensor._of(self.proxies[cell]))._cell
+            self.note_replay(self.proxies[view])
             cell = view
         return self.proxies[cell]
 
@@ -208,6 +249,18 @@ class Trace(_C.Trace):
 
     def check_writable(self, root: _C.Cell) -> None:
         """A write is about to rebind this cell."""
+        if self._region is None:
+            return
+        owner = ir.Value._CAPICreate(_C.capsule(root)).owner
+        origin = self.origins.get(_C.address(root))
+        is_new = origin is not None and origin._cell.recipe[0].born > self._region.started
+        if not is_new and (
+            isinstance(owner, ir.Block) or owner.operation.block != self._region.block
+        ):
+            raise errors.TraceError(
+                f"a function given to cond or while_loop writes to {root.meta}, which it did not "
+                "make: clone() it, and return the new tensor"
+            )
 
     def note_rebinding(self, tensor: Tensor) -> None:
         """A deferred tensor is about to be pointed at another cell."""

@@ -9,7 +9,7 @@ from torch_mlir import ir
 
 from pi._base import dtypes, errors, symbolic, trees
 from pi._base.symbolic import Symbolic, SymBool, same
-from pi._core import _C, aliasing, constants, scalars
+from pi._core import _C, aliasing, constants, locations, scalars
 from pi._core.tensor import Tensor
 from pi._core.trace import Trace
 from pi._export.signature import EntryPoint, Port, port_of
@@ -63,11 +63,15 @@ class FunctionTrace(Trace):
         self._weights.observe(cell, what)
 
     def note_rebinding(self, tensor: Tensor) -> None:
+        if self._region is not None:
+            raise errors.TraceError(
+                "cond and while_loop cannot reassign a tensor made outside them"
+            )
         self._rebound.append((tensor, tensor._cell))
 
     def check_at_run_time(self, condition: SymBool, message: str) -> None:
         # The caller can check this one before anything runs, unless it is inside a branch.
-        if not symbolic.depends_on_data(condition) and self._site[0] == self.entry:
+        if not symbolic.depends_on_data(condition) and self._region is None:
             self._checks.append((symbolic.to_tree(condition), message))
         super().check_at_run_time(condition, message)
 
@@ -107,7 +111,23 @@ class FunctionTrace(Trace):
             attributes["arg_attrs"] = _marks("pi.name", [port.name for port in self._ports])
         if any(written := [port.name if port.kind == "written" else None for port in results]):
             attributes["res_attrs"] = _marks("pi.writes", written)
+        if self.has_regions:
+            self._refuse_leaks()
         return EntryPoint(tuple(self._ports), results, arguments, tree, tuple(self._checks))
+
+    def _refuse_leaks(self) -> None:
+        try:
+            self._function.verify()
+        except ir.MLIRError as cause:
+            error = errors.TraceError(
+                "this uses a tensor that was made inside cond or while_loop, but not returned"
+            )
+            raise locations.blame(error, cause.error_diagnostics[0].location) from cause
+
+    def discard(self) -> None:
+        """Takes the function, whose trace has failed and is closed, out of its module."""
+        self._weights.forget(self)
+        self._function.erase()
 
     def _store_state(self) -> None:
         """What the function wrote to tensors that outlive it is there for its next call."""

@@ -24,7 +24,7 @@ class Weights:
         self._taken = set(reserved)
         self._symbols: dict[_C.Cell, str] = {}
         self._literals: dict[_C.Cell, ir.Attribute] = {}
-        self._loads: dict[_C.Cell, list[object]] = {}
+        self._loads: dict[_C.Cell, dict[Trace, object]] = {}  # Capsules of SSA values.
         self._observed: dict[_C.Cell, str] = {}
         self._state: dict[_C.Cell, None] = {}
 
@@ -53,8 +53,12 @@ class Weights:
                 self._literals[cell] = literals.elements(array, cell.meta, self._context, name)
             named = {"pi.name": ir.StringAttr.get(names[0], self._context)} if names else {}
             loaded = trace.literal(self._literals[cell], cell.meta, **named)
-        self._loads.setdefault(cell, []).append(_C.capsule(loaded._cell))
+        self._loads.setdefault(cell, {})[trace] = _C.capsule(loaded._cell)
         return loaded
+
+    def forget(self, trace: Trace) -> None:
+        for loads in self._loads.values():
+            loads.pop(trace, None)
 
     def observe(self, cell: _C.Cell, what: str) -> None:
         self._observed[cell] = self._observed[cell.root or cell] = what
@@ -90,7 +94,7 @@ class Weights:
                 symbols[symbol].attributes["is_mutable"] = ir.UnitAttr.get()
             else:
                 self._declare_embedded(cell, symbol)
-            for capsule in self._loads[cell]:
+            for capsule in self._loads.pop(cell, {}).values():
                 _reload(ir.Value._CAPICreate(capsule), symbol, ir.Type.parse(meta.builtin_text))
 
     def _declare_embedded(self, cell: _C.Cell, symbol: str) -> None:
