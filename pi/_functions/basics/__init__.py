@@ -1,6 +1,10 @@
 """What a tensor is: its dtype, its values, its copies, and the modes that ops run in."""
 
+from pi._base import dtypes
 from pi._core.scalars import item
+from pi._functions.basics import conversion, copies, properties, values
+from pi._functions.basics.conversion import converter
+from pi._functions.basics.copies import clone, detach, detach_, fill, fill_, zero_
 from pi._functions.basics.grad_mode import (
     enable_grad,
     inference_mode,
@@ -8,11 +12,104 @@ from pi._functions.basics.grad_mode import (
     no_grad,
     set_grad_enabled,
 )
+from pi._functions.basics.properties import (
+    can_cast,
+    finfo,
+    get_default_device,
+    get_default_dtype,
+    iinfo,
+    is_complex,
+    is_floating_point,
+    is_same_size,
+    is_signed,
+    is_tensor,
+    numel,
+    promote_types,
+    result_type,
+    set_default_device,
+    set_default_dtype,
+)
+from pi._functions.basics.values import is_nonzero
 from pi._functions.publishing import tensor_methods
 
-__all__ = ["enable_grad", "inference_mode", "is_grad_enabled", "no_grad", "set_grad_enabled"]
+__all__ = [
+    "can_cast",
+    "clone",
+    "detach",
+    "detach_",
+    "enable_grad",
+    "fill",
+    "fill_",
+    "finfo",
+    "get_default_device",
+    "get_default_dtype",
+    "iinfo",
+    "inference_mode",
+    "is_complex",
+    "is_floating_point",
+    "is_grad_enabled",
+    "is_nonzero",
+    "is_same_size",
+    "is_signed",
+    "is_tensor",
+    "no_grad",
+    "numel",
+    "promote_types",
+    "result_type",
+    "set_default_device",
+    "set_default_dtype",
+    "set_grad_enabled",
+    "zero_",
+]
 
 
 @tensor_methods
 class Methods:
+    to = conversion.to
+    type_as = conversion.type_as
+    cpu = conversion.cpu
+    cuda = conversion.cuda
+    contiguous = conversion.contiguous
+    is_contiguous = conversion.is_contiguous
+    bool = converter("bool", dtypes.bool)
+    byte = converter("byte", dtypes.uint8)
+    char = converter("char", dtypes.int8)
+    short = converter("short", dtypes.int16)
+    int = converter("int", dtypes.int32)
+    long = converter("long", dtypes.int64)
+    half = converter("half", dtypes.float16)
+    bfloat16 = converter("bfloat16", dtypes.bfloat16)
+    float = converter("float", dtypes.float32)
+    double = converter("double", dtypes.float64)
+    cfloat = converter("cfloat", dtypes.complex64)
+    cdouble = converter("cdouble", dtypes.complex128)
+
+    clone = clone
+    detach = detach
+    detach_ = detach_
+    data = property(detach, copies.set_data)
+    requires_grad_ = copies.requires_grad_
+    copy_ = copies.copy_
+    fill_ = fill_
+    zero_ = zero_
+
+    is_complex = is_complex
+    is_floating_point = is_floating_point
+    is_same_size = is_same_size
+    is_signed = is_signed
+    element_size = properties.element_size
+    itemsize = property(properties.element_size)
+    nbytes = property(properties.nbytes)
+    stride = properties.stride
+    is_leaf = property(properties.is_leaf)
+
     item = item
+    numpy = values.numpy
+    tolist = values.tolist
+    is_nonzero = is_nonzero
+    __array__ = values.to_array
+    __bool__ = is_nonzero
+    __complex__ = values.to_complex
+    __float__ = values.to_float
+    __index__ = values.to_index
+    __int__ = values.to_int

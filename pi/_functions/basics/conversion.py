@@ -1,0 +1,105 @@
+"""Changing a tensor's dtype or memory format. Devices are checked, and change nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from pi._base import devices, dtypes, errors
+from pi._core.ops import aten
+from pi._core.tensor import Tensor
+from pi._infer import layout
+
+
+def as_dtype(given: Any, function: str) -> dtypes.dtype:
+    """A `dtype=` argument, which may also be one of Python's number types."""
+    found = dtypes.of_python(given) if isinstance(given, type) else given
+    if not isinstance(found, dtypes.dtype):
+        raise errors.TypeError(f"{function}: dtype must be a pi.dtype, not {given!r}")
+    return found
+
+
+def check_device(device: Any) -> None:
+    if device is not None and not isinstance(device, devices.device):
+        if not isinstance(device, (str, int)):
+            raise errors.TypeError(f"device must be a pi.device or its name, not {device!r}")
+        devices.device(device)
+
+
+def is_contiguous(
+    self: Tensor, memory_format: devices.memory_format = devices.contiguous_format
+) -> bool:
+    """Whether PyTorch would lay the tensor out densely in this format."""
+    return layout.is_in_format(self._meta, memory_format)
+
+
+def contiguous(
+    self: Tensor, memory_format: devices.memory_format = devices.contiguous_format
+) -> Tensor:
+    """The tensor itself if it is in this format, and otherwise a copy that is."""
+    if layout.is_in_format(self._meta, memory_format):
+        return self
+    return aten.contiguous(self, memory_format=memory_format)
+
+
+def _converted(
+    self: Tensor,
+    dtype: Any = None,
+    non_blocking: bool = False,
+    copy: bool = False,
+    *,
+    memory_format: devices.memory_format | None = None,
+) -> Tensor:
+    dtype = self.dtype if dtype is None else as_dtype(dtype, "to")
+    if dtype is self.dtype and not copy:
+        if memory_format is None or memory_format is devices.preserve_format:
+            return self
+        if is_contiguous(self, memory_format):
+            return self
+    return aten.to.dtype(self, dtype, False, copy, memory_format)
+
+
+def to(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """`to(dtype)`, `to(device, dtype)` or `to(other)`. It returns `self` if nothing changes."""
+    first = args[0] if args else kwargs.pop("other", kwargs.pop("tensor", None))
+    if isinstance(first, Tensor):
+        args = (first.dtype, *args[1:])
+    elif args and not isinstance(first, (dtypes.dtype, type)):
+        check_device(first)
+        args = args[1:]
+    check_device(kwargs.pop("device", None))
+    return _converted(self, *args, **kwargs)
+
+
+def type_as(self: Tensor, other: Tensor) -> Tensor:
+    """The tensor in the dtype of `other`."""
+    if isinstance(other, Tensor) and other.dtype is self.dtype:
+        return self
+    return aten.type_as(self, other)
+
+
+def converter(name: str, dtype: dtypes.dtype) -> Callable[..., Tensor]:
+    """A method such as `float()`."""
+
+    def method(self: Tensor, memory_format: devices.memory_format | None = None) -> Tensor:
+        return _converted(self, dtype, memory_format=memory_format)
+
+    method.__name__ = method.__qualname__ = name
+    method.__doc__ = f"The tensor as {dtype}."
+    return method
+
+
+def cpu(self: Tensor, memory_format: devices.memory_format | None = None) -> Tensor:
+    """The tensor itself: the compiler places tensors."""
+    return _converted(self, memory_format=memory_format)
+
+
+def cuda(
+    self: Tensor,
+    device: Any = None,
+    non_blocking: bool = False,
+    memory_format: devices.memory_format | None = None,
+) -> Tensor:
+    """The tensor itself: the compiler places tensors."""
+    check_device(device)
+    return _converted(self, memory_format=memory_format)

@@ -1,0 +1,74 @@
+"""A tensor's values in Python. Each of these raises if they depend on an input of the trace."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pi._base import dtypes, errors
+from pi._base.symbolic import same
+from pi._core import deferred, scalars
+from pi._core.recipes import Array
+from pi._core.tensor import Tensor
+
+
+def _read_only(self: Tensor, what: str) -> Array:
+    array = deferred.to_array(self, what)
+    array = array.copy() if 0 in array.strides else array.view()
+    array.flags.writeable = False
+    return array
+
+
+def numpy(self: Tensor, *, force: bool = False) -> Array:
+    """The present values. The array is read-only, as a write to it could not reach the tensor."""
+    return _read_only(self, "numpy()")
+
+
+def to_array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Array:
+    return np.array(_read_only(self, "a NumPy array"), dtype, copy=copy)
+
+
+def tolist(self: Tensor) -> Any:
+    """The values as nested lists of Python numbers."""
+    return deferred.to_array(self, "tolist()").tolist()
+
+
+def is_nonzero(input: Tensor) -> bool:
+    """The truth of a one-element tensor."""
+    return bool(scalars.constant(input, "a truth value"))
+
+
+def _number(self: Tensor, what: str) -> Any:
+    if isinstance(self.numel(), int) and self.numel() != 1:
+        raise errors.ValueError(
+            f"only one element tensors can be converted to Python scalars, not {self._meta}"
+        )
+    return scalars.constant(self, what)
+
+
+def _real(self: Tensor, what: str) -> Any:
+    number = _number(self, what)
+    if number.imag:
+        raise errors.RuntimeError(f"cannot give {what} for the complex number {number}")
+    return number.real
+
+
+def to_int(self: Tensor) -> int:
+    return int(_real(self, "an int"))
+
+
+def to_float(self: Tensor) -> float:
+    return float(_real(self, "a float"))
+
+
+def to_complex(self: Tensor) -> complex:
+    return complex(_number(self, "a complex number"))
+
+
+def to_index(self: Tensor) -> int:
+    if self.dtype._category > dtypes.INTEGER or not same(self.numel(), 1):
+        raise errors.TypeError(
+            f"only integer tensors of a single element can be converted to an index: {self._meta}"
+        )
+    return int(scalars.constant(self, "an index"))

@@ -1,0 +1,139 @@
+"""Tensors of one value throughout. `empty` ones hold zeros."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from pi._base import dtypes, errors
+from pi._base.size import Shape
+from pi._core.ops import aten
+from pi._core.tensor import Tensor
+from pi._functions.basics.copies import fill
+from pi._functions.creation.options import finish, shape_from
+from pi._infer.layout import strides_in_order
+from pi._infer.prelude import number_dtype
+
+
+def _named(function: Callable[..., Tensor], name: str, doc: str) -> Callable[..., Tensor]:
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = doc
+    return function
+
+
+def of_shape(op: str, holding: str) -> Callable[..., Tensor]:
+    """A factory such as `zeros(2, 3)`."""
+
+    def factory(*sizes: Any, dtype: Any = None, **options: Any) -> Tensor:
+        made = getattr(aten, op)(shape_from(sizes, options), dtype=dtype or dtypes.default())
+        return finish(made, options)
+
+    return _named(factory, op, f"A tensor of {holding}.")
+
+
+def like(op: str, holding: str) -> Callable[..., Tensor]:
+    """A factory such as `zeros_like(x)`."""
+
+    def factory(
+        input: Tensor, *, dtype: Any = None, memory_format: Any = None, **options: Any
+    ) -> Tensor:
+        return finish(getattr(aten, op)(input, dtype=dtype, memory_format=memory_format), options)
+
+    return _named(factory, op, f"A tensor of {holding}, with the shape and dtype of `input`.")
+
+
+def new(op: str, holding: str) -> Callable[..., Tensor]:
+    """A method such as `x.new_zeros(2, 3)`."""
+
+    def method(self: Tensor, *sizes: Any, dtype: Any = None, **options: Any) -> Tensor:
+        return finish(getattr(aten, op)(self, shape_from(sizes, options), dtype=dtype), options)
+
+    return _named(method, op, f"A tensor of {holding}, in this tensor's dtype.")
+
+
+zeros, ones = of_shape("zeros", "zeros"), of_shape("ones", "ones")
+zeros_like, ones_like = like("zeros_like", "zeros"), like("ones_like", "ones")
+new_zeros, new_ones = new("new_zeros", "zeros"), new("new_ones", "ones")
+empty_like, new_empty = like("empty_like", "any values"), new("new_empty", "any values")
+
+
+def empty(*sizes: Any, dtype: Any = None, memory_format: Any = None, **options: Any) -> Tensor:
+    """A tensor of any values."""
+    shape, dtype = shape_from(sizes, options), dtype or dtypes.default()
+    return finish(aten.empty(shape, dtype=dtype, memory_format=memory_format), options)
+
+
+def empty_strided(size: Shape, stride: Shape, *, dtype: Any = None, **options: Any) -> Tensor:
+    """A tensor of any values, with these strides."""
+    return finish(aten.empty_strided(size, stride, dtype=dtype or dtypes.default()), options)
+
+
+def new_empty_strided(
+    self: Tensor, size: Shape, stride: Shape, *, dtype: Any = None, **options: Any
+) -> Tensor:
+    """A tensor of any values, with these strides, in this tensor's dtype."""
+    return finish(aten.new_empty_strided(self, size, stride, dtype=dtype), options)
+
+
+def empty_permuted(
+    size: Shape, physical_layout: Sequence[int], *, dtype: Any = None, **options: Any
+) -> Tensor:
+    """A tensor of any values. `physical_layout` lists its dims from the outermost."""
+    if sorted(physical_layout) != list(range(len(size))):
+        raise errors.ShapeError(
+            f"empty_permuted: {list(physical_layout)} must list each of the {len(size)} dims once"
+        )
+    return empty_strided(size, strides_in_order(size, physical_layout), dtype=dtype, **options)
+
+
+def kind_of(number: Any) -> dtypes.dtype:
+    """The dtype that a number, or a tensor that stands for one, gives a factory's result."""
+    if isinstance(number, Tensor):
+        return dtypes.of_category(number.dtype._category)
+    return number_dtype(number.item() if isinstance(number, np.generic) else number)
+
+
+def _is_scalar_operand(value: Any) -> bool:
+    return not isinstance(value, (Tensor, complex, np.complexfloating))
+
+
+def _filled(blank: Tensor, value: Any) -> Tensor:
+    return fill(blank, value.detach() if isinstance(value, Tensor) else value)
+
+
+def full(size: Shape, fill_value: Any, *, dtype: Any = None, **options: Any) -> Tensor:
+    """A tensor of one value, whose kind decides the default dtype."""
+    dtype = dtype or kind_of(fill_value)
+    if _is_scalar_operand(fill_value):
+        return finish(aten.full(size, fill_value, dtype=dtype), options)
+    return finish(_filled(aten.empty(size, dtype=dtype), fill_value), options)
+
+
+def full_like(
+    input: Tensor, fill_value: Any, *, dtype: Any = None, memory_format: Any = None, **options: Any
+) -> Tensor:
+    """A tensor of one value, with the shape and dtype of `input`."""
+    if _is_scalar_operand(fill_value):
+        made = aten.full_like(input, fill_value, dtype=dtype, memory_format=memory_format)
+    else:
+        made = _filled(empty_like(input, dtype=dtype, memory_format=memory_format), fill_value)
+    return finish(made, options)
+
+
+def new_full(
+    self: Tensor, size: Shape, fill_value: Any, *, dtype: Any = None, **options: Any
+) -> Tensor:
+    """A tensor of one value, in this tensor's dtype."""
+    if _is_scalar_operand(fill_value):
+        return finish(aten.new_full(self, size, fill_value, dtype=dtype), options)
+    return full(size, fill_value, dtype=dtype or self.dtype, **options)
+
+
+def scalar_tensor(s: Any, *, dtype: Any = None, **options: Any) -> Tensor:
+    """A number as a 0-dim tensor, in the default dtype whatever its kind."""
+    dtype = dtype or dtypes.default()
+    if _is_scalar_operand(s):
+        return finish(aten.scalar_tensor(s, dtype=dtype), options)
+    return full((), s, dtype=dtype, **options)

@@ -1,0 +1,34 @@
+"""The arguments that all factories share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from pi._base import devices, errors
+from pi._core.tensor import Tensor
+from pi._functions.basics.conversion import check_device
+
+
+def finish(tensor: Tensor, options: dict[str, Any]) -> Tensor:
+    """Applies `requires_grad`. `device`, `layout` and `pin_memory` are only checked."""
+    for name, value in options.items():
+        if name == "requires_grad":
+            tensor.requires_grad = value
+        elif name == "device":
+            check_device(value)
+        elif name == "layout":
+            if value not in (None, devices.strided):
+                raise errors.UnsupportedError(f"tensors are all strided, not {value}")
+        elif name != "pin_memory":
+            raise errors.TypeError(f"got an unexpected keyword argument {name!r}")
+    return tensor
+
+
+def shape_from(sizes: Sequence[Any], options: dict[str, Any]) -> Any:
+    """A shape that is given as `f(2, 3)`, `f((2, 3))` or `f(size=(2, 3))`."""
+    if not sizes:
+        if "size" not in options:
+            raise errors.TypeError("the argument 'size' is missing: for no dimensions, pass ()")
+        return options.pop("size")
+    return sizes[0] if len(sizes) == 1 and isinstance(sizes[0], Sequence) else sizes
