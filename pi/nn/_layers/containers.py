@@ -1,1 +1,333 @@
-__all__: list[str] = []
+"""Modules that hold other modules, or parameters, as a list or a dict does."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Self
+
+from pi._base import errors
+from pi._core.tensor import Tensor
+from pi.nn._module import Module
+from pi.nn._parameter import Parameter
+
+__all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
+
+
+def _position(index: Any, length: int) -> int:
+    position = operator.index(index)
+    if not -length <= position < length:
+        raise errors.IndexError(f"index {position} is out of range for {length} items")
+    return position % length
+
+
+def _items_of(given: Any, owner: Module) -> Any:
+    if not isinstance(given, Iterable) or isinstance(given, Tensor):
+        raise errors.TypeError(f"{owner._get_name()} takes an iterable, not {type(given).__name__}")
+    return given
+
+
+def _pairs_of(given: Any, owner: Module) -> Iterator[tuple[str, Any]]:
+    is_mapping = isinstance(given, (Mapping, ModuleDict, ParameterDict))
+    for item in [*(given.items() if is_mapping else _items_of(given, owner))]:
+        if len(pair := tuple(_items_of(item, owner))) != 2:
+            raise errors.ValueError(f"{owner._get_name()} takes pairs, not {len(pair)} items")
+        yield pair
+
+
+class _ModuleSequence(Module):
+    """Children by position. Removing or inserting one numbers them all anew."""
+
+    def _key(self, index: Any) -> str:
+        return next(itertools.islice(self._modules, _position(index, len(self)), None))
+
+    def _renumber(self, modules: list[Any]) -> None:
+        self._modules.clear()
+        self._modules.update((str(at), module) for at, module in enumerate(modules))
+
+    def __len__(self) -> int:
+        return len(self._modules)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._modules.values())
+
+    def __setitem__(self, idx: int, module: Module) -> None:
+        setattr(self, self._key(idx), module)
+
+    def __delitem__(self, idx: int | slice) -> None:
+        modules = [*self._modules.values()]
+        del modules[idx if isinstance(idx, slice) else _position(idx, len(self))]
+        self._renumber(modules)
+
+    def __iadd__(self, other: Iterable[Module]) -> Self:
+        return self.extend(other)
+
+    def append(self, module: Module) -> Self:
+        self.add_module(str(len(self)), module)
+        return self
+
+    def extend(self, modules: Iterable[Module]) -> Self:
+        for module in [*_items_of(modules, self)]:
+            self.append(module)
+        return self
+
+    def insert(self, index: int, module: Module) -> Self:
+        self._check_kind(str(index), module, Module, "child module")
+        modules = [*self._modules.values()]
+        modules.insert(index if index == len(self) else _position(index, len(self)), module)
+        self._renumber(modules)
+        return self
+
+    def pop(self, key: int | slice) -> Any:
+        popped = self[key]  # type: ignore[index]
+        del self[key]
+        return popped
+
+
+class Sequential(_ModuleSequence):
+    """Calls its modules in order, each on the result of the last. An `OrderedDict` names them."""
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__()
+        is_named = len(args) == 1 and isinstance(args[0], OrderedDict)
+        for name, module in args[0].items() if is_named else enumerate(args):
+            self.add_module(str(name), module)
+
+    def __getitem__(self, idx: int | slice) -> Any:
+        if isinstance(idx, slice):
+            return type(self)(OrderedDict([*self._modules.items()][idx]))
+        return self._modules[self._key(idx)]
+
+    def __add__(self, other: Sequential) -> Sequential:
+        if not isinstance(other, Sequential):
+            raise errors.ValueError(f"cannot add a {type(other).__name__} to a Sequential")
+        return Sequential(*self, *other)
+
+    def _repeated(self, times: int) -> list[Module]:
+        if operator.index(times) <= 0:
+            raise errors.ValueError(f"a Sequential cannot be repeated {times} times")
+        return [*self] * times
+
+    def __mul__(self, other: int) -> Sequential:
+        return Sequential(*self._repeated(other))
+
+    __rmul__ = __mul__
+
+    def __imul__(self, other: int) -> Self:
+        return self.extend(self._repeated(other)[len(self) :])
+
+    def forward(self, input: Any) -> Any:
+        for module in self:
+            input = module(input)
+        return input
+
+
+class ModuleList(_ModuleSequence):
+    """A list whose modules count as children."""
+
+    def __init__(self, modules: Iterable[Module] | None = None) -> None:
+        super().__init__()
+        if modules is not None:
+            self.extend(modules)
+
+    def __getitem__(self, idx: int | slice) -> Any:
+        if isinstance(idx, slice):
+            return type(self)([*self._modules.values()][idx])
+        return self._modules[str(_position(idx, len(self._modules)))]
+
+    def __add__(self, other: Iterable[Module]) -> ModuleList:
+        return ModuleList([*self, *other])
+
+    def _child_lines(self) -> list[str]:
+        lines, start = [], 0
+        for text, run in itertools.groupby(map(repr, self)):
+            count = len([*run])
+            span = f"({start}-{start + count - 1}): {count} x" if count > 1 else f"({start}):"
+            lines.append(f"{span} {text}")
+            start += count
+        return lines
+
+
+class _Dict(Module):
+    """What follows from getting, setting, deleting and listing keys."""
+
+    def keys(self) -> Any:
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        return len(self.keys())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.keys()
+
+    def clear(self: Any) -> None:
+        for key in [*self]:
+            del self[key]
+
+    def pop(self: Any, key: str) -> Any:
+        popped = self[key]
+        del self[key]
+        return popped
+
+
+class ModuleDict(_Dict):
+    """A dict whose modules count as children."""
+
+    def __init__(self, modules: Any = None) -> None:
+        super().__init__()
+        if modules is not None:
+            self.update(modules)
+
+    def __getitem__(self, key: str) -> Any:
+        return self._modules[key]
+
+    def __setitem__(self, key: str, module: Module) -> None:
+        self.add_module(key, module)
+
+    def __delitem__(self, key: str) -> None:
+        del self._modules[key]
+
+    def keys(self) -> Any:
+        return self._modules.keys()
+
+    def values(self) -> Any:
+        return self._modules.values()
+
+    def items(self) -> Any:
+        return self._modules.items()
+
+    def update(self, modules: Any) -> None:
+        for key, module in _pairs_of(modules, self):
+            self[key] = module
+
+
+def _as_parameter(value: Any) -> Any:
+    is_plain = isinstance(value, Tensor) and not isinstance(value, Parameter)
+    return Parameter(value) if is_plain else value
+
+
+def _describe(items: Iterable[tuple[Any, Any]], type_of: Callable[[Any], object]) -> str:
+    lines = []
+    for key, value in items:
+        text = f"Object of type: {type(value).__name__}"
+        if isinstance(value, Tensor):
+            kind = "Parameter" if isinstance(value, Parameter) else "Tensor"
+            size = "x".join(map(str, value.size()))
+            text = f"{kind} containing: [{type_of(value)} of size {size}]"
+        lines.append(f"  ({key}): {text}")
+    return "\n".join(lines)
+
+
+class ParameterList(Module):
+    """A list whose tensors count as parameters."""
+
+    def __init__(self, values: Iterable[Any] | None = None) -> None:
+        super().__init__()
+        self._size = 0
+        if values is not None:
+            self.extend(values)
+
+    def __getitem__(self, idx: int | slice) -> Any:
+        if isinstance(idx, slice):
+            return type(self)([*self][idx])
+        return getattr(self, str(_position(idx, len(self))))
+
+    def __setitem__(self, idx: int, param: Any) -> None:
+        setattr(self, str(_position(idx, len(self))), _as_parameter(param))
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[at] for at in range(len(self)))
+
+    def __iadd__(self, parameters: Iterable[Any]) -> Self:
+        return self.extend(parameters)
+
+    def append(self, value: Any) -> Self:
+        self._size += 1
+        self[-1] = value
+        return self
+
+    def extend(self, values: Iterable[Any]) -> Self:
+        for value in [*_items_of(values, self)]:
+            self.append(value)
+        return self
+
+    def extra_repr(self) -> str:
+        return _describe(enumerate(self), lambda tensor: tensor.dtype)
+
+
+class ParameterDict(_Dict):
+    """A dict whose tensors count as parameters. As in PyTorch, a plain dict's keys are sorted."""
+
+    def __init__(self, parameters: Any = None) -> None:
+        super().__init__()
+        self._keys: dict[str, None] = {}
+        if parameters is not None:
+            self.update(parameters)
+
+    def __getitem__(self, key: str) -> Any:
+        return getattr(self, key)
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        setattr(self, key, _as_parameter(value))
+        self._keys[key] = None
+
+    def __delitem__(self, key: str) -> None:
+        del self._keys[key]
+        delattr(self, key)
+
+    def __reversed__(self) -> Iterator[str]:
+        return reversed(self._keys)
+
+    def __or__(self, other: ParameterDict) -> ParameterDict:
+        return ParameterDict([*self.items(), *_pairs_of(other, self)])
+
+    def __ior__(self, other: ParameterDict) -> Self:
+        self.update(other)
+        return self
+
+    def keys(self) -> Any:
+        return self._keys.keys()
+
+    def values(self) -> Iterator[Any]:
+        return (self[key] for key in self)
+
+    def items(self) -> Iterator[tuple[str, Any]]:
+        return ((key, self[key]) for key in self)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default
+
+    def setdefault(self, key: str, default: Any = None) -> Any:
+        if key not in self:
+            self[key] = default
+        return self[key]
+
+    def popitem(self) -> tuple[str, Any]:
+        if not self._keys:
+            raise errors.KeyError("the ParameterDict is empty")
+        key = next(reversed(self))
+        return key, self.pop(key)
+
+    def copy(self) -> ParameterDict:
+        return ParameterDict([*self.items()])
+
+    def fromkeys(self, keys: Iterable[str], default: Any = None) -> ParameterDict:
+        return ParameterDict((key, default) for key in keys)
+
+    def update(self, parameters: Any) -> None:
+        pairs = [*_pairs_of(parameters, self)]
+        if isinstance(parameters, Mapping) and not isinstance(parameters, OrderedDict):
+            pairs.sort(key=operator.itemgetter(0))
+        for key, value in pairs:
+            self[key] = value
+
+    def extra_repr(self) -> str:
+        return _describe(self.items(), lambda tensor: tensor.type())

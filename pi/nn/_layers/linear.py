@@ -1,1 +1,124 @@
-__all__: list[str] = []
+"""Affine layers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pi._base import dtypes, errors
+from pi._core.ops import aten
+from pi._core.tensor import Tensor
+from pi.nn import init
+from pi.nn._lazy import LazyModuleMixin
+from pi.nn._module import Module
+from pi.nn._parameter import UninitializedParameter, new_parameter
+
+__all__ = ["Bilinear", "Identity", "LazyLinear", "Linear"]
+
+
+def _reset(layer: Module) -> None:
+    features = layer.weight.size(1)
+    bound = features**-0.5 if features else 0.0
+    for tensor in (layer.weight, layer.bias):
+        if tensor is not None:
+            init.uniform_(tensor, -bound, bound)
+
+
+class Identity(Module):
+    """Returns its input. It takes, and ignores, any arguments of the layer that it replaces."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__()
+
+    def forward(self, input: Any) -> Any:
+        return input
+
+
+class Linear(Module):
+    """`y = x @ weight.T + bias`."""
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: object = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        self.in_features, self.out_features = in_features, out_features
+        self.weight = new_parameter(out_features, in_features, dtype=dtype)
+        self.register_parameter("bias", new_parameter(out_features, dtype=dtype) if bias else None)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        _reset(self)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return aten.linear(input, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        sizes = f"in_features={self.in_features}, out_features={self.out_features}"
+        return f"{sizes}, bias={self.bias is not None}"
+
+
+class LazyLinear(LazyModuleMixin, Linear):
+    """A `Linear` that takes `in_features` from its first input."""
+
+    cls_to_become = Linear
+
+    def __init__(
+        self,
+        out_features: int,
+        bias: bool = True,
+        device: object = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__(0, out_features, False)
+        self.weight = UninitializedParameter(dtype=dtype)
+        self.bias = UninitializedParameter(dtype=dtype) if bias else None
+
+    def reset_parameters(self) -> None:
+        if self.in_features and not self.has_uninitialized_params():
+            super().reset_parameters()
+
+    def initialize_parameters(self, input: Tensor) -> None:
+        if isinstance(self.weight, UninitializedParameter):
+            self.weight.materialize((self.out_features, input.size(-1)))
+            if self.bias is not None:
+                self.bias.materialize(self.out_features)
+            super().reset_parameters()
+        self.in_features = self.weight.size(1)
+
+
+class Bilinear(Module):
+    """`y[k] = x1 @ weight[k] @ x2 + bias[k]`."""
+
+    def __init__(
+        self,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: object = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        if in1_features <= 0:
+            raise errors.ValueError(f"in1_features must be positive, not {in1_features}")
+        self.in1_features, self.in2_features = in1_features, in2_features
+        self.out_features = out_features
+        self.weight = new_parameter(out_features, in1_features, in2_features, dtype=dtype)
+        self.register_parameter("bias", new_parameter(out_features, dtype=dtype) if bias else None)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        _reset(self)
+
+    def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
+        return aten.bilinear(input1, input2, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        return (
+            f"in1_features={self.in1_features}, in2_features={self.in2_features}, "
+            f"out_features={self.out_features}, bias={self.bias is not None}"
+        )

@@ -1,0 +1,381 @@
+"""`nn.Module`."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from types import FrameType
+from typing import TYPE_CHECKING, Any, Self
+
+from pi._base import devices, dtypes, errors
+from pi._core import _C, aliasing
+from pi._core._C import active_trace
+from pi._core.ops import aten
+from pi._core.tensor import Tensor
+from pi.nn import _hooks, _state
+from pi.nn._hooks import Hook, RemovableHandle
+from pi.nn._parameter import detached, is_lazy, setting_up
+from pi.nn._tree import Tree
+
+if TYPE_CHECKING:
+    from pi._core.trace import Trace
+
+_HOOK_TABLES = (
+    "_backward_hooks",
+    "_backward_pre_hooks",
+    "_forward_hooks",
+    "_forward_hooks_always_called",
+    "_forward_hooks_with_kwargs",
+    "_forward_pre_hooks",
+    "_forward_pre_hooks_with_kwargs",
+    "_load_state_dict_post_hooks",
+    "_load_state_dict_pre_hooks",
+    "_state_dict_hooks",
+    "_state_dict_pre_hooks",
+)
+
+
+class Module(Tree):
+    """The base of all layers and models. A subclass assigns its parts and defines `forward`."""
+
+    __module__ = "pi.nn"
+    training: bool
+    call_super_init = False
+    _version = 1
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if (args or kwargs) and not self.call_super_init:
+            raise errors.TypeError(f"{type(self).__name__}.__init__() takes no arguments")
+        members = self.__dict__
+        members.update(training=True, _parameters={}, _buffers={}, _modules={})
+        members["_non_persistent_buffers_set"] = set()
+        for table in _HOOK_TABLES:
+            members[table] = OrderedDict()
+        if self.call_super_init:
+            super().__init__(*args, **kwargs)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+
+    # Calling.
+
+    def _undefined_forward(self, *args: Any, **kwargs: Any) -> Any:
+        raise errors.UnsupportedError(f"{type(self).__name__} does not define forward")
+
+    forward: Callable[..., Any] = _undefined_forward
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        trace = active_trace()
+        if trace is not None:
+            outer = trace.path
+            path = trace.module_paths.get(id(self))
+            trace.path = _path_of_stranger(self, trace) if path is None else path
+        try:
+            if self._forward_pre_hooks or self._forward_hooks:
+                return _hooks.call(self, args, kwargs)
+            return self.forward(*args, **kwargs)
+        except errors.Error as error:
+            error._module = error._module or _place_of(self)
+            raise
+        finally:
+            if trace is not None:
+                trace.path = outer
+
+    def register_forward_pre_hook(
+        self, hook: Hook, *, prepend: bool = False, with_kwargs: bool = False
+    ) -> RemovableHandle:
+        """Has `hook(module, args[, kwargs])` run first. It may return other arguments."""
+        flag = self._forward_pre_hooks_with_kwargs, with_kwargs
+        return _hooks.add(self._forward_pre_hooks, hook, prepend, flag)
+
+    def register_forward_hook(
+        self,
+        hook: Hook,
+        *,
+        prepend: bool = False,
+        with_kwargs: bool = False,
+        always_call: bool = False,
+    ) -> RemovableHandle:
+        """Has `hook(module, args[, kwargs], output)` run last. It may return another output."""
+        keywords = self._forward_hooks_with_kwargs, with_kwargs
+        always = self._forward_hooks_always_called, always_call
+        return _hooks.add(self._forward_hooks, hook, prepend, keywords, always)
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Changes nothing: `pi.export` compiles the whole model."""
+
+    # Modes.
+
+    def train(self, mode: bool = True) -> Self:
+        if not isinstance(mode, bool):
+            raise errors.ValueError(f"the training mode must be a bool, not {mode!r}")
+        self.training = mode
+        for child in self.children():
+            child.train(mode)
+        return self
+
+    def eval(self) -> Self:
+        return self.train(False)
+
+    def apply(self, fn: Callable[[Module], object]) -> Self:
+        """Calls `fn` on every module, children first."""
+        for child in self.children():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        for parameter in self.parameters():
+            parameter.requires_grad = requires_grad
+        return self
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        for parameter in self.parameters():
+            if (grad := getattr(parameter, "grad", None)) is not None:
+                parameter.grad = None if set_to_none else aten.zeros_like(grad)  # type: ignore[attr-defined]
+
+    # State.
+
+    def get_extra_state(self) -> Any:
+        """Override this, and `set_extra_state`, to keep any object in the `state_dict`."""
+        raise errors.RuntimeError(f"{type(self).__name__} has no extra state")
+
+    def set_extra_state(self, state: Any) -> None:
+        raise errors.RuntimeError(f"{type(self).__name__} has no extra state")
+
+    def state_dict(
+        self, destination: Any = None, prefix: str = "", keep_vars: bool = False
+    ) -> dict[str, Any]:
+        """The parameters and persistent buffers, by dotted name. They alias the module's own."""
+        if destination is None:
+            destination = OrderedDict()
+            destination._metadata = OrderedDict()
+        metadata = {"version": self._version}
+        if hasattr(destination, "_metadata"):
+            destination._metadata[prefix[:-1]] = metadata
+        for hook in self._state_dict_pre_hooks.values():
+            hook(self, prefix, keep_vars)
+        self._save_to_state_dict(destination, prefix, keep_vars)
+        for name, child in self._modules.items():
+            if child is not None:
+                inner = f"{prefix}{name}."
+                child.state_dict(destination=destination, prefix=inner, keep_vars=keep_vars)
+        for hook in self._state_dict_hooks.values():
+            if (replacement := hook(self, destination, prefix, metadata)) is not None:
+                destination = replacement
+        return destination  # type: ignore[no-any-return]
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        for name, tensor in _state.own_tensors(self).items():
+            as_is = keep_vars or is_lazy(tensor)
+            destination[prefix + name] = tensor if as_is else detached(tensor)
+        if type(self).get_extra_state is not Module.get_extra_state:
+            destination[prefix + _state.EXTRA_STATE] = self.get_extra_state()
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
+    ) -> _state._IncompatibleKeys:
+        """Takes the values of tensors or NumPy arrays. If it raises, it has loaded nothing.
+
+        With `assign`, they replace the module's tensors, and so keep their own dtypes.
+        """
+        return _state.load(self, state_dict, strict, assign)
+
+    def _load_from_state_dict(
+        self,
+        state_dict: dict[str, Any],
+        prefix: str,
+        local_metadata: dict[str, Any],
+        strict: bool,
+        missing_keys: list[str],
+        unexpected_keys: list[str],
+        error_msgs: list[str],
+    ) -> None:
+        reports = missing_keys, unexpected_keys, error_msgs
+        for hook in [*self._load_state_dict_pre_hooks.values()]:
+            hook(state_dict, prefix, local_metadata, strict, *reports)
+        names = dict.fromkeys(_state.own_tensors(self))
+        if type(self).set_extra_state is not Module.set_extra_state:
+            names[_state.EXTRA_STATE] = None
+        assign = local_metadata.get("assign_to_params_buffers", False)
+        for name in names:
+            if (key := prefix + name) not in state_dict:
+                missing_keys += [key] * strict
+            elif name == _state.EXTRA_STATE:
+                self.set_extra_state(state_dict[key])
+            elif fault := _state.load_tensor(self, name, key, state_dict[key], assign):
+                error_msgs.append(fault)
+        for key in state_dict if strict else ():
+            name, dot, _ = key.removeprefix(prefix).partition(".")
+            if key.startswith(prefix) and name not in (self._modules if dot else names):
+                unexpected_keys.append(key)
+
+    def register_state_dict_pre_hook(self, hook: Hook) -> RemovableHandle:
+        return _hooks.add(self._state_dict_pre_hooks, hook)
+
+    def register_state_dict_post_hook(self, hook: Hook) -> RemovableHandle:
+        return _hooks.add(self._state_dict_hooks, hook)
+
+    _register_state_dict_hook = register_state_dict_post_hook
+
+    def register_load_state_dict_pre_hook(self, hook: Hook) -> RemovableHandle:
+        return self._register_load_state_dict_pre_hook(hook, with_module=True)
+
+    def _register_load_state_dict_pre_hook(
+        self, hook: Hook, with_module: bool = False
+    ) -> RemovableHandle:
+        bound = functools.partial(hook, self) if with_module else hook
+        return _hooks.add(self._load_state_dict_pre_hooks, bound)
+
+    def register_load_state_dict_post_hook(self, hook: Hook) -> RemovableHandle:
+        return _hooks.add(self._load_state_dict_post_hooks, hook)
+
+    # Printing.
+
+    def _get_name(self) -> str:
+        return type(self).__name__
+
+    def extra_repr(self) -> str:
+        return ""
+
+    def _child_lines(self) -> list[str]:
+        return [f"({name}): {child!r}" for name, child in self._modules.items()]
+
+    def __repr__(self) -> str:
+        extra, children = self.extra_repr(), self._child_lines()
+        if not children and "\n" not in extra:
+            return f"{self._get_name()}({extra})"
+        body = "\n".join(["", *[extra] * bool(extra), *children]).replace("\n", "\n  ")
+        return f"{self._get_name()}({body}\n)"
+
+    # Conversions.
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        convert = fn if isinstance(fn, _KeepingTies) else _KeepingTies(fn)
+        for child in self.children() if recurse else ():
+            child._apply(convert)
+        for parameter in self._parameters.values():
+            if parameter is not None and (made := convert(parameter))._cell is not parameter._cell:
+                aliasing.rebind(parameter, made)
+        for name, buffer in self._buffers.items():
+            if buffer is not None and (made := convert(buffer))._cell is not buffer._cell:
+                self._buffers[name] = aliasing.rebind(buffer, made) if is_lazy(buffer) else made
+        return self
+
+    def _cast(self, dtype: dtypes.dtype, chosen: Callable[[dtypes.dtype], bool]) -> Self:
+        return self._apply(
+            lambda x: _copy(x, dtype=dtype) if x.dtype is not dtype and chosen(x.dtype) else x
+        )
+
+    def to(self, *args: Any, **kwargs: Any) -> Self:
+        """Casts the floating point and complex tensors. A device changes nothing."""
+        dtype, order = _parse_to(*args, **kwargs)
+        if order in (devices.channels_last, devices.channels_last_3d):
+            rank = 4 if order is devices.channels_last else 5
+            self._apply(lambda x: _copy(x, memory_format=order) if x.ndim == rank else x)
+        if dtype is None:
+            return self
+        if dtype._category < dtypes.FLOATING:
+            raise errors.TypeError(f"Module.to takes floating point or complex dtypes, not {dtype}")
+        return self._cast(dtype, lambda kind: kind._category >= dtypes.FLOATING)
+
+    def to_empty(self, *, device: object, recurse: bool = True) -> Self:
+        return self._apply(aten.empty_like, recurse)
+
+    def cpu(self) -> Self:
+        return self
+
+    def cuda(self, device: object = None) -> Self:
+        return self
+
+    xpu = cuda
+    share_memory = cpu
+
+    def half(self) -> Self:
+        return self._cast(dtypes.float16, _is_floating)
+
+    def bfloat16(self) -> Self:
+        return self._cast(dtypes.bfloat16, _is_floating)
+
+    def double(self) -> Self:
+        return self._cast(dtypes.float64, _is_floating)
+
+    def float(self) -> Self:
+        return self._cast(dtypes.float32, _is_floating)
+
+    def type(self, dst_type: Any) -> Self:
+        return self._apply(lambda tensor: tensor.type(dst_type))
+
+
+def _is_floating(kind: dtypes.dtype) -> bool:
+    return kind.is_floating_point
+
+
+def _copy(tensor: Tensor, dtype: Any = None, memory_format: Any = None) -> Tensor:
+    if dtype is None:
+        return aten.clone(tensor, memory_format=memory_format)
+    return aten.to.dtype(tensor, dtype)
+
+
+def _parse_to(
+    *args: Any, non_blocking: bool = False, memory_format: Any = None, **named: Any
+) -> tuple[dtypes.dtype | None, Any]:
+    if unknown := named.keys() - {"device", "dtype", "tensor"}:
+        raise errors.TypeError(f"Module.to got an unexpected argument {unknown.pop()!r}")
+    dtype = None
+    for given in (*args, *named.values()):
+        if isinstance(given, (Tensor, dtypes.dtype)):
+            dtype = given.dtype if isinstance(given, Tensor) else given
+        elif isinstance(given, type) and dtypes.of_python(given):
+            dtype = dtypes.of_python(given)
+        elif given is not None and not isinstance(given, bool):
+            devices.device(given)
+    return dtype, memory_format
+
+
+class _KeepingTies:
+    """Converts each cell once, so that tensors which share one go on sharing."""
+
+    def __init__(self, function: Callable[[Tensor], Tensor]) -> None:
+        self._function = function
+        self._results: dict[_C.Cell, Tensor] = {}
+
+    def __call__(self, tensor: Tensor) -> Tensor:
+        if tensor._cell not in self._results:
+            with setting_up(tensor):
+                made = self._function(tensor)
+            self._results[tensor._cell] = self._results[made._cell] = made
+        return self._results[tensor._cell]
+
+
+def _path_of_stranger(module: Module, trace: Trace) -> str:
+    """A module that the trace does not know is a root if it is outermost, and else has no path."""
+    if not trace.path and next(reversed(_running()), module) is module:
+        for path, part in module.named_modules():
+            trace.module_paths.setdefault(id(part), path)
+    return trace.path
+
+
+def _running() -> list[Module]:
+    """The modules whose methods are on the stack, from the innermost."""
+    found = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if frame.f_code.co_varnames[:1] == ("self",):
+            if isinstance(owner := frame.f_locals.get("self"), Module):
+                found.append(owner)
+        frame = frame.f_back
+    return found
+
+
+def _place_of(module: Module) -> str:
+    """Where a module is in its model, in the form `Net.head (Linear)`."""
+    kind, running = type(module).__name__, _running()
+    for root in reversed(running):
+        for path, part in root.named_modules():
+            if part is module and path:
+                return f"{type(root).__name__}.{path} ({kind})"
+    trace = active_trace()
+    return f"{trace.path} ({kind})" if trace is not None and trace.path else kind

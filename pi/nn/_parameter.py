@@ -1,0 +1,162 @@
+"""The tensors that a module owns, and how they are changed without a trace recording it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, ClassVar
+
+from pi._base import dtypes, errors
+from pi._core import _C, aliasing, constants, deferred
+from pi._core.ops import aten
+from pi._core.tensor import Tensor
+
+
+def _is_recipe(tensor: Tensor) -> bool:
+    """Whether a tensor is deferred, and no active trace has a stake in its values."""
+    cell, trace = tensor._cell, _C.active_trace()
+    return cell.trace is None and (trace is None or trace.ignores(cell.root or cell))
+
+
+@contextmanager
+def setting_up(*tensors: Tensor) -> Iterator[None]:
+    """Inside, ops record no gradients, and make recipes if these tensors are still recipes."""
+    trace, recording = _C.active_trace(), _C.is_grad_enabled()
+    if all(map(_is_recipe, tensors)):
+        _C.activate(None)
+    _C.set_grad_enabled(False)
+    try:
+        yield
+    finally:
+        _C.set_grad_enabled(recording)
+        _C.activate(trace)
+
+
+def detached(tensor: Tensor) -> Tensor:
+    """An alias that needs no gradient. Unless gradients flow into it, no op is emitted."""
+    if not tensor._cell.tracked:
+        return Tensor._of(tensor._cell)
+    with setting_up(tensor):
+        return aten.detach(tensor)
+
+
+def _cell_to_own(data: Tensor | None, owner: type) -> _C.Cell:
+    if data is None:
+        return new_parameter(0)._cell
+    if not isinstance(data, Tensor):
+        raise errors.TypeError(f"a {owner.__name__} is made of a tensor, not {type(data).__name__}")
+    if data._cell.trace is not None and not data._meta.is_dynamic:
+        with suppress(constants.NotConstantError):
+            data = constants.as_deferred(data._cell.trace, data, "a module's initial values")
+    return detached(data)._cell
+
+
+class Parameter(Tensor):
+    """A tensor that becomes one of a module's parameters when assigned as its attribute."""
+
+    __module__ = "pi.nn.parameter"
+
+    def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Any:
+        made = cls._of(_cell_to_own(data, cls))
+        made.requires_grad = requires_grad
+        return made
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        """`__new__` has done all."""
+
+    def __repr__(self) -> str:
+        return f"Parameter containing:\n{Tensor._of(self._cell, self._requires_grad)!r}"
+
+
+class Buffer(Tensor):
+    """A tensor that becomes one of a module's buffers when assigned as its attribute."""
+
+    __module__ = "pi.nn.parameter"
+    persistent = True
+
+    def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Any:
+        made = cls._of(_cell_to_own(data, cls), data is not None and data._requires_grad)
+        made.persistent = persistent
+        return made
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        """`__new__` has done all."""
+
+
+def new_parameter(*shape: int, dtype: dtypes.dtype | None = None) -> Parameter:
+    """A parameter for `nn.init` to fill. It is deferred even inside a trace."""
+    return Parameter(new_buffer(*shape, dtype=dtype))
+
+
+def new_buffer(*shape: int, dtype: dtypes.dtype | None = None) -> Tensor:
+    """Zeros, deferred even inside a trace."""
+    with deferred.untraced():
+        return aten.zeros(shape, dtype=dtype)
+
+
+class _Uninitialized(Tensor):
+    """A placeholder with a dtype but no shape, which a lazy module materializes."""
+
+    cls_to_become: ClassVar[type[Tensor]]
+
+    def materialize(
+        self, shape: int | Sequence[int], device: object = None, dtype: dtypes.dtype | None = None
+    ) -> None:
+        """Gives it a shape, and makes it an ordinary tensor of its kind."""
+        sizes = shape if isinstance(shape, Sequence) else (shape,)
+        if not all(isinstance(size, int) for size in sizes):
+            raise errors.TraceError(f"a lazy module cannot take the dynamic shape {list(sizes)}")
+        self._cell = new_buffer(*sizes, dtype=dtype or self.dtype)._cell
+        self.__class__ = self.cls_to_become  # type: ignore[assignment]
+
+    @property
+    def shape(self) -> Any:
+        raise errors.RuntimeError(
+            f"an {type(self).__name__} has no shape yet: call its module, or load its weights"
+        )
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"
+
+
+class UninitializedParameter(_Uninitialized, Parameter):
+    """A parameter whose shape is not known yet."""
+
+    __module__ = "pi.nn.parameter"
+    cls_to_become = Parameter
+
+    def __new__(
+        cls, requires_grad: bool = True, device: object = None, dtype: dtypes.dtype | None = None
+    ) -> Any:
+        return super().__new__(cls, new_buffer(0, dtype=dtype), requires_grad)
+
+
+class UninitializedBuffer(_Uninitialized, Buffer):
+    """A buffer whose shape is not known yet."""
+
+    __module__ = "pi.nn.parameter"
+    cls_to_become = Buffer
+
+    def __new__(
+        cls,
+        requires_grad: bool = False,
+        device: object = None,
+        dtype: dtypes.dtype | None = None,
+        persistent: bool = True,
+    ) -> Any:
+        made = super().__new__(cls, new_buffer(0, dtype=dtype), persistent=persistent)
+        made.requires_grad = requires_grad
+        return made
+
+
+def is_lazy(param: object) -> bool:
+    """Whether this is an uninitialized parameter or buffer."""
+    return isinstance(param, _Uninitialized)
+
+
+def overwrite(target: Tensor, values: Tensor) -> Tensor:
+    """Gives a tensor and its aliases other values of the same shape, recording no gradient."""
+    with setting_up(target, values):
+        if values.dtype is not target.dtype:
+            values = aten.to.dtype(values, target.dtype)
+        return aliasing.write(target, detached(values))

@@ -1,0 +1,181 @@
+"""Loading a `state_dict`: all of it or none, with one error that tells all that is wrong."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from pi._base import errors
+from pi._base.size import shape_text
+from pi._core import _C, deferred
+from pi._core.ops import aten
+from pi._core.tensor import Tensor
+from pi.nn._parameter import Parameter, is_lazy, overwrite, setting_up
+
+if TYPE_CHECKING:
+    from pi.nn._module import Module
+
+EXTRA_STATE = "_extra_state"
+
+
+class _IncompatibleKeys(NamedTuple):
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+    def __repr__(self) -> str:
+        if not any(self):
+            return "<All keys matched successfully>"
+        return f"_IncompatibleKeys(missing_keys={self[0]}, unexpected_keys={self[1]})"
+
+
+def own_tensors(module: Module) -> dict[str, Tensor]:
+    """The parameters and persistent buffers of a module itself."""
+    transient = module._non_persistent_buffers_set
+    kept = {name: x for name, x in module._buffers.items() if name not in transient}
+    return {name: x for name, x in (module._parameters | kept).items() if x is not None}
+
+
+def _as_tensor(value: Any) -> Any:
+    """An array as a tensor. It is copied unless nobody can write to it, as with a mapped file."""
+    if not isinstance(value, (np.ndarray, np.generic)):
+        return value
+    owner: Any = value
+    while isinstance(owner, np.ndarray) and not owner.flags.writeable:
+        owner = owner.base
+    is_fixed = isinstance(value, np.ndarray) and not isinstance(owner, (np.ndarray, bytearray))
+    return deferred.from_array(np.asarray(value) if is_fixed else np.array(value, order="C"))
+
+
+def load_tensor(module: Module, name: str, key: str, value: Any, assign: bool) -> str | None:
+    """Loads one of a module's own tensors, or says why it cannot."""
+    target: Any = module._parameters.get(name, module._buffers.get(name))
+    value = _as_tensor(value)
+    if not isinstance(value, Tensor):
+        hint = ": pass its .numpy()" if hasattr(value, "numpy") else ""
+        return f"{key} must be a pi tensor or a NumPy array, not {type(value)}{hint}"
+    if is_lazy(value):
+        return None if is_lazy(target) else f"{key} is uninitialized in the checkpoint"
+    if is_lazy(target):
+        target.materialize(value.shape)
+    if not target.ndim and value.shape == (1,):  # Old checkpoints have no 0-dim tensors.
+        with setting_up(value):
+            value = aten.squeeze(value)
+    if value.shape != target.shape:
+        return (
+            f"size mismatch for {key}: {shape_text(value.shape)} in the checkpoint, "
+            f"but {shape_text(target.shape)} in the model"
+        )
+    if not assign:
+        overwrite(target, value)
+    elif isinstance(target, Parameter):
+        value = value if isinstance(value, Parameter) else Parameter(value, False)
+        value.requires_grad = target.requires_grad
+        setattr(module, name, value)
+    else:
+        setattr(module, name, value)
+    return None
+
+
+@contextmanager
+def _undone_on_error(root: Module) -> Iterator[None]:
+    tables: list[Any] = [x for part in root.modules() for x in (part._parameters, part._buffers)]
+    copies = [table.copy() for table in tables]
+    cells = {x._cell.root or x._cell for table in tables for x in table.values() if x is not None}
+    contents = [(cell, _C.copy_cell(cell, cell.meta)) for cell in cells]
+    try:
+        yield
+    except BaseException:
+        for table, saved in zip(tables, copies, strict=True):
+            table.clear()
+            table.update(saved)
+        for cell, saved in contents:
+            _C.copy_contents(cell, saved)
+            cell.version += 1
+        raise
+
+
+def load(
+    root: Module, state_dict: Mapping[str, Any], strict: bool, assign: bool
+) -> _IncompatibleKeys:
+    if not isinstance(state_dict, Mapping):
+        raise errors.TypeError(f"state_dict must be a mapping, not {type(state_dict).__name__}")
+    for key in state_dict:
+        if not isinstance(key, str):
+            raise errors.CheckpointError(f"a state_dict's keys are strings, but one is {key!r}")
+    keys = _IncompatibleKeys([], [])
+    faults: list[str] = []
+    metadata = getattr(state_dict, "_metadata", None) or {}
+
+    def visit(module: Module, state: dict[str, Any], prefix: str) -> None:
+        local = dict(metadata.get(prefix[:-1], {}))
+        if assign:
+            local["assign_to_params_buffers"] = True
+        module._load_from_state_dict(state, prefix, local, True, *keys, faults)
+        shares: dict[str, dict[str, Any]] = {name: {} for name in module._modules}
+        for key, value in state.items():
+            name, dot, _ = key.removeprefix(prefix).partition(".")
+            if dot and name in shares and key.startswith(prefix):
+                shares[name][key] = value
+        for name, child in module._modules.items():
+            if child is not None:
+                visit(child, shares[name], f"{prefix}{name}.")
+        for hook in module._load_state_dict_post_hooks.values():
+            if hook(module, keys) is not None:
+                raise errors.AssertionError("a load_state_dict post-hook must return None")
+
+    # Subclasses and hooks expect tensors, and may edit the dict.
+    given = OrderedDict(
+        (key, value if key.endswith(EXTRA_STATE) else _as_tensor(value))
+        for key, value in state_dict.items()
+    )
+    vars(given)["_metadata"] = metadata
+    with _undone_on_error(root):
+        visit(root, given, "")
+        if strict and any(keys):
+            faults = [*_listed(keys), *faults, *_advice(keys, state_dict)]
+        if faults:
+            title = f"Error(s) in loading state_dict for {type(root).__name__}:"
+            raise errors.CheckpointError("\n  ".join([title, *faults]))
+    return keys
+
+
+def _listed(keys: _IncompatibleKeys) -> Iterator[str]:
+    for kind, names in zip(("Missing", "Unexpected"), keys, strict=True):
+        if names:
+            quoted = ", ".join(f'"{name}"' for name in names)
+            yield f"{kind} key(s) in state_dict: {quoted}."
+
+
+def _prefix_between(longer: list[str], shorter: list[str]) -> str | None:
+    """The prefix that turns at least half of the shorter names into longer ones."""
+    wanted, votes = set(shorter), dict[str, int]()
+    for name in longer:
+        for at in (at + 1 for at, letter in enumerate(name) if letter == "."):
+            if name[at:] in wanted:
+                votes[name[:at]] = votes.get(name[:at], 0) + 1
+    best = max(votes, key=votes.__getitem__, default=None)
+    return best if best and 2 * votes[best] >= len(wanted) else None
+
+
+def _advice(keys: _IncompatibleKeys, given: Mapping[str, Any]) -> Iterator[str]:
+    missing, unexpected = keys
+    for key in unexpected:
+        if isinstance(inner := given.get(key), Mapping):
+            names = [name for name in inner if isinstance(name, str)]
+            if not set(missing).isdisjoint(names) or _prefix_between(names, missing):
+                yield f"This looks like a training checkpoint: pass checkpoint[{key!r}]."
+                return
+    if prefix := _prefix_between(unexpected, missing):
+        yield (
+            f"The checkpoint's keys have the prefix {prefix!r}. Strip it: "
+            f"{{k.removeprefix({prefix!r}): v for k, v in state_dict.items()}}"
+        )
+    elif prefix := _prefix_between(missing, unexpected):
+        yield (
+            f"The checkpoint's keys lack the prefix {prefix!r}: "
+            f"load it into model.get_submodule({prefix[:-1]!r})."
+        )
