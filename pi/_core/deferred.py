@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +24,18 @@ def from_array(array: Array) -> Tensor:
         array = array.astype(array.dtype.newbyteorder("="))
     described = meta.tensor(array.shape, dtypes.from_numpy(array.dtype))
     return Tensor._of(_C.deferred_cell(described, recipes.of_array(array)))
+
+
+def sampled(
+    like: meta.TensorMeta,
+    sample: Callable[..., Array],
+    args: Sequence[Any],
+    generator: recipes.Generator | None,
+) -> Tensor:
+    """A tensor whose values, if ever wanted, are `sample(shape, NumPy generator, *args)`."""
+    step = recipes.Step(None, (sample, *args), [meta.tensor(like.shape, like.dtype)])
+    step.seed = (generator or recipes.default_generator)._draw()
+    return Tensor._of(_C.deferred_cell(step.metas[0], (step, 0)))
 
 
 def to_array(tensor: Tensor, what: str = "its values") -> Array:

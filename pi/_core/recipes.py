@@ -120,10 +120,11 @@ def evaluate(recipe: Recipe) -> Array:
 def _run(step: Step, operands: Sequence[Any]) -> list[Array]:
     from pi._core import numpy_ops
 
-    assert step.schema is not None
     with np.errstate(all="ignore"):
-        found = numpy_ops.run(step.schema, operands, step.metas, step.seed)
-        if found is None:
+        if step.schema is None:  # See `deferred.sampled`.
+            sample, *args = operands
+            found: Any = [sample(step.metas[0].shape, np.random.default_rng(step.seed), *args)]
+        elif (found := numpy_ops.run(step.schema, operands, step.metas, step.seed)) is None:
             plain = [None if isinstance(x, Generator) else x for x in operands]
             found = run_compiled(step.schema, plain)
         # Broadcasting makes the arrays read-only, and a filled tensor takes no memory.

@@ -244,6 +244,10 @@ class Trace(_C.Trace):
         made: Tensor = self._create(name, (), [meta], attributes, True, None)[0]
         return made
 
+    def ignores(self, root: _C.Cell) -> bool:
+        """Whether a deferred tensor's recipe may be replaced without this trace recording it."""
+        return root not in self.proxies
+
     def observe(self, cell: _C.Cell, what: str) -> None:
         """Python is about to read a deferred tensor's values, which bakes them into the trace."""
 

@@ -48,8 +48,15 @@ def export(
     entries = _entries(model, args, kwargs or {}, name)
     sizes = specs.Sizes.of(spec for entry in entries.values() for spec in entry.specs)
     survey = Survey(model)
+    if survey.has_lazy_modules:  # Their weights come to be in a first trace.
+        _program(entries, sizes, survey, weights)
+        survey = Survey(model)
+    return _program(entries, sizes, survey, weights)
+
+
+def _program(entries: dict[str, _Entry], sizes: specs.Sizes, survey: Survey, mode: str) -> Program:
     with building(context.new_context()) as module:
-        shared = Weights(module, survey, weights, set(entries))
+        shared = Weights(module, survey, mode, set(entries))
         traced = {key: _trace(module, key, entry, sizes, shared) for key, entry in entries.items()}
         return finish(module, traced, sizes, shared)
 

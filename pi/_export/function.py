@@ -57,6 +57,9 @@ class FunctionTrace(Trace):
     def load(self, cell: _C.Cell, values: Tensor) -> Tensor:
         return self._weights.load(self, cell, values)
 
+    def ignores(self, root: _C.Cell) -> bool:
+        return super().ignores(root) and not self._outlives(root)
+
     def observe(self, cell: _C.Cell, what: str) -> None:
         if self._weights.is_external(cell) or self._weights.is_external(cell.root or cell):
             constants.refuse(cell.meta, what, "a weight that is supplied at run time")

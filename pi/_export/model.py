@@ -45,6 +45,7 @@ class Survey:
         self.paths: dict[int, str] = {}
         # Parameters and persistent buffers, each with all of its names.
         self.weights: dict[_C.Cell, list[str]] = {}
+        self.has_lazy_modules = False
         self._modules: list[tuple[str, dict[str, Any], dict[str, Any], list[Any]]] = []
         for prefix, root in _roots(model).items():
             self._visit(root, prefix, ())
@@ -54,7 +55,10 @@ class Survey:
         if id(module) not in self.paths:
             self.paths[id(module)] = path
             tables = [members[table].copy() for table in _TABLES]
-            self._modules.append((prefix, members, members.copy(), tables))
+            if "_initialize_hook" in members:  # What its first call makes of it must stay.
+                self.has_lazy_modules = True
+            else:
+                self._modules.append((prefix, members, members.copy(), tables))
         transient = members["_non_persistent_buffers_set"]
         for table in ("_parameters", "_buffers"):
             for name, tensor in members[table].items():

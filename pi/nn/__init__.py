@@ -1,6 +1,8 @@
 """Layers and containers, with PyTorch's names, arguments and `state_dict` keys."""
 
 from pi.nn import functional as functional
+from pi.nn import init as init
+from pi.nn import parameter as parameter
 from pi.nn._layers.activation import *
 from pi.nn._layers.attention import *
 from pi.nn._layers.containers import *
@@ -18,3 +20,8 @@ from pi.nn._layers.recurrent import *
 from pi.nn._layers.reshaping import *
 from pi.nn._layers.transformer import *
 from pi.nn._layers.upsampling import *
+from pi.nn._module import Module as Module
+from pi.nn._parameter import Buffer as Buffer
+from pi.nn._parameter import Parameter as Parameter
+from pi.nn._parameter import UninitializedBuffer as UninitializedBuffer
+from pi.nn._parameter import UninitializedParameter as UninitializedParameter

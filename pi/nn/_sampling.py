@@ -18,7 +18,9 @@ def truncated_normal(
     if not std:
         return np.full(shape, np.clip(mean, low, high))
     start, end = (low - mean) / std, (high - mean) / std
-    if start > 0:  # Floats are dense near 0, so the lower tail's probabilities are the precise ones.
+    if (
+        start > 0
+    ):  # Floats are dense near 0, so the lower tail's probabilities are the precise ones.
         return -truncated_normal(shape, random, -mean, std, -high, -low)
     below, above = (math.erfc(-bound / math.sqrt(2)) / 2 for bound in (start, end))
     if above - below < 0.25:
