@@ -12,7 +12,7 @@ from typing import Any
 from pi._base import dtypes, errors
 from pi._base.size import shape_text, wrap_dim
 from pi._base.symbolic import same
-from pi._core import _C
+from pi._core import _C, storage
 from pi._core.ops import aten, wrapper_of
 from pi._core.tensor import Tensor
 from pi._core.value import owner_of
@@ -117,6 +117,35 @@ def rebind(target: Tensor, other: Tensor) -> Tensor:
         trace.note_rebinding(target)
     target._cell = other._cell
     return target
+
+
+def is_same_view(a: Tensor, b: Tensor) -> bool:
+    """Whether two tensors are sure to be the same elements of one root, in the same order."""
+    ours, theirs = current(a), current(b)
+    if (ours.root or ours) is not (theirs.root or theirs) or ours.meta is not theirs.meta:
+        return False
+    offset = storage.byte_offset(ours)
+    is_known = offset is not None and not ours.meta.guessed
+    return is_known and same(offset, storage.byte_offset(theirs))
+
+
+def refuse_partial_overlap(target: Tensor, *sources: Any) -> None:
+    """Raises where PyTorch's elementwise kernels would read what they have already written."""
+    _refuse_sharing(target, sources, (storage.Overlap.PARTIAL,))
+
+
+def refuse_any_overlap(target: Tensor, *sources: Any) -> None:
+    """For kernels that write out of order: even the target itself is no safe source."""
+    _refuse_sharing(target, sources, (storage.Overlap.PARTIAL, storage.Overlap.FULL))
+
+
+def _refuse_sharing(target: Tensor, sources: Any, kinds: tuple[storage.Overlap, ...]) -> None:
+    for source in sources:
+        if isinstance(source, Tensor) and storage.overlap(*map(current, (target, source))) in kinds:
+            raise errors.RuntimeError(
+                f"some elements of the input tensor {source._meta} and the written-to tensor "
+                f"{target._meta} refer to a single memory location: clone() the input first"
+            )
 
 
 def _refuse_overlap(target: Tensor) -> None:

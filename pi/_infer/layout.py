@@ -107,6 +107,19 @@ def in_format(
     return tensor(result.shape, result.dtype, strides_in_order(result.shape, _channels_last(rank)))
 
 
+def is_dense(meta: TensorMeta) -> bool:
+    """Whether some order of the dims makes the tensor contiguous."""
+    order = sorted(range(meta.rank), key=lambda dim: -_magnitude(meta.strides[dim]))
+    return meta.is_contiguous or _has_strides(meta, strides_in_order(meta.shape, order))
+
+
+def _has_strides(meta: TensorMeta, wanted: Shape) -> bool:
+    return all(
+        same(size, 1) or same(stride, other)
+        for size, stride, other in zip(meta.shape, meta.strides, wanted, strict=True)
+    )
+
+
 def _channels_last(rank: int) -> list[int]:
     return [0, *range(2, rank), 1]
 
@@ -116,11 +129,7 @@ def is_in_format(meta: TensorMeta, memory_format: devices.memory_format) -> bool
         return meta.is_contiguous
     if meta.rank != (4 if memory_format is devices.channels_last else 5):
         return False
-    wanted = strides_in_order(meta.shape, _channels_last(meta.rank))
-    return all(
-        same(size, 1) or same(stride, other)
-        for size, stride, other in zip(meta.shape, meta.strides, wanted, strict=True)
-    )
+    return _has_strides(meta, strides_in_order(meta.shape, _channels_last(meta.rank)))
 
 
 def lay_out(schema: OpSchema, result: TensorMeta, operands: Sequence[TensorMeta]) -> TensorMeta:

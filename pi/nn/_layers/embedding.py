@@ -1,1 +1,194 @@
-__all__: list[str] = []
+"""Tables of learned vectors."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from pi._base import dtypes, errors
+from pi._core.tensor import Tensor
+from pi._functions.basics.grad_mode import no_grad
+from pi.nn import init
+from pi.nn._functional.embedding import embedding, embedding_bag, padding_row
+from pi.nn._module import Module
+from pi.nn._parameter import Parameter, new_parameter
+
+__all__ = ["Embedding", "EmbeddingBag"]
+
+
+class _Table(Module):
+    """`num_embeddings` rows of `embedding_dim`, normally distributed but for a padding row of 0."""
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None,
+        weight: Tensor | None,
+        dtype: dtypes.dtype | None,
+    ) -> None:
+        super().__init__()
+        self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
+        self.padding_idx = padding_row(padding_idx, num_embeddings)
+        if weight is None:
+            self.weight = new_parameter(num_embeddings, embedding_dim, dtype=dtype)
+            self.reset_parameters()
+        elif weight.shape == (num_embeddings, embedding_dim):
+            self.weight = Parameter(weight, weight._meta.differentiable)
+        else:
+            raise errors.AssertionError(
+                f"the weight {weight._meta} must have {num_embeddings} rows of {embedding_dim}"
+            )
+
+    def reset_parameters(self) -> None:
+        init.normal_(self.weight)
+        self._fill_padding_idx_with_zero()
+
+    def _fill_padding_idx_with_zero(self) -> None:
+        if self.padding_idx is not None:
+            with no_grad():
+                self.weight[self.padding_idx] = 0
+
+    @classmethod
+    def _holding(cls, embeddings: Tensor, freeze: bool, **options: Any) -> Self:
+        if embeddings.ndim != 2:
+            raise errors.AssertionError(f"embeddings must have 2 dims, not {embeddings._meta}")
+        options["_weight"] = embeddings
+        table = cls(*embeddings.shape, **options)
+        table.weight.requires_grad = not freeze
+        return table
+
+    def _described(self, **defaults: Any) -> list[str]:
+        changed = (name for name, default in defaults.items() if getattr(self, name) != default)
+        return [f"{name}={getattr(self, name)!r}" for name in changed]
+
+
+class Embedding(_Table):
+    """y[...] = weight[input[...]]"""
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None = None,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        sparse: bool = False,
+        _weight: Tensor | None = None,
+        _freeze: bool = False,
+        device: Any = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__(num_embeddings, embedding_dim, padding_idx, _weight, dtype)
+        self.max_norm, self.norm_type = max_norm, norm_type
+        self.scale_grad_by_freq, self.sparse = scale_grad_by_freq, sparse
+        self.weight.requires_grad = not _freeze
+
+    def forward(self, input: Tensor) -> Tensor:
+        options = self.max_norm, self.norm_type, self.scale_grad_by_freq, self.sparse
+        return embedding(input, self.weight, self.padding_idx, *options)
+
+    def extra_repr(self) -> str:
+        options = self._described(
+            padding_idx=None, max_norm=None, norm_type=2, scale_grad_by_freq=False, sparse=False
+        )
+        return ", ".join([f"{self.num_embeddings}, {self.embedding_dim}", *options])
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        embeddings: Tensor,
+        freeze: bool = True,
+        padding_idx: int | None = None,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        sparse: bool = False,
+    ) -> Self:
+        """A layer whose weight is `embeddings`."""
+        return cls._holding(
+            embeddings,
+            freeze,
+            _freeze=freeze,
+            padding_idx=padding_idx,
+            max_norm=max_norm,
+            norm_type=norm_type,
+            scale_grad_by_freq=scale_grad_by_freq,
+            sparse=sparse,
+        )
+
+
+class EmbeddingBag(_Table):
+    """y[b] = the sum, mean or maximum of weight[i], over the indices i in bag b"""
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        mode: str = "mean",
+        sparse: bool = False,
+        _weight: Tensor | None = None,
+        include_last_offset: bool = False,
+        padding_idx: int | None = None,
+        device: Any = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__(num_embeddings, embedding_dim, padding_idx, _weight, dtype)
+        self.max_norm, self.norm_type = max_norm, norm_type
+        self.scale_grad_by_freq, self.sparse = scale_grad_by_freq, sparse
+        self.mode, self.include_last_offset = mode, include_last_offset
+
+    def forward(
+        self,
+        input: Tensor,
+        offsets: Tensor | None = None,
+        per_sample_weights: Tensor | None = None,
+    ) -> Tensor:
+        return embedding_bag(
+            input,
+            self.weight,
+            offsets,
+            self.max_norm,
+            self.norm_type,
+            self.scale_grad_by_freq,
+            self.mode,
+            self.sparse,
+            per_sample_weights,
+            self.include_last_offset,
+            self.padding_idx,
+        )
+
+    def extra_repr(self) -> str:
+        options = self._described(
+            max_norm=None, norm_type=2, scale_grad_by_freq=False, mode=None, padding_idx=None
+        )
+        return ", ".join([f"{self.num_embeddings}, {self.embedding_dim}", *options])
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        embeddings: Tensor,
+        freeze: bool = True,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        mode: str = "mean",
+        sparse: bool = False,
+        include_last_offset: bool = False,
+        padding_idx: int | None = None,
+    ) -> Self:
+        """A layer whose weight is `embeddings`."""
+        return cls._holding(
+            embeddings,
+            freeze,
+            max_norm=max_norm,
+            norm_type=norm_type,
+            scale_grad_by_freq=scale_grad_by_freq,
+            mode=mode,
+            sparse=sparse,
+            include_last_offset=include_last_offset,
+            padding_idx=padding_idx,
+        )

@@ -1,0 +1,79 @@
+"""Where a view would lie in PyTorch's storage, which tells whether two tensors share elements."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable
+from typing import Any
+
+from pi._base.size import wrap_dim
+from pi._base.symbolic import IntLike, same, surely
+from pi._core import _C, inference
+from pi._infer import layout
+from pi._infer.meta import TensorMeta
+from pi._infer.rules.views import clamp_bound
+
+
+class Overlap(enum.Enum):
+    NONE_KNOWN = enum.auto()
+    PARTIAL = enum.auto()
+    FULL = enum.auto()
+
+
+def byte_offset(cell: _C.Cell) -> IntLike | None:
+    """How far a tensor's first element lies from its root's, or None if only the data can tell."""
+    total: IntLike = 0
+    while cell.source is not None:
+        source = cell.source.meta
+        if any(isinstance(arg, _C.Value) for arg in cell.args) and "narrow" in cell.schema.name:
+            return None
+        if cell.schema.name == "aten.as_strided" and cell.args[2] is not None:
+            return total + cell.args[2] * source.dtype.itemsize  # type: ignore[no-any-return]
+        if cell.schema.name == "aten.imag":
+            total += cell.meta.dtype.itemsize
+        elif (steps := _STEPS.get(cell.schema.packet)) is not None:
+            dim, count = steps(cell, source, *cell.args)
+            total += count * source.strides[dim] * source.dtype.itemsize
+        cell = cell.source
+    return total
+
+
+def overlap(a: _C.Cell, b: _C.Cell) -> Overlap:
+    """Like PyTorch, this looks only at tensors that fill a stretch of storage."""
+    if a is b:
+        return Overlap.FULL
+    if (a.root or a) is not (b.root or b) or not all(map(_fills_a_stretch, (a.meta, b.meta))):
+        return Overlap.NONE_KNOWN
+    a_start, b_start = byte_offset(a), byte_offset(b)
+    if a_start is None or b_start is None:
+        return Overlap.NONE_KNOWN
+    a_end = a_start + a.meta.numel * a.meta.dtype.itemsize
+    b_end = b_start + b.meta.numel * b.meta.dtype.itemsize
+    if same((a_start, a_end), (b_start, b_end)):
+        return Overlap.FULL if same(a.meta.strides, b.meta.strides) else Overlap.PARTIAL
+    meets = surely(a_start < b_end) and surely(b_start < a_end)
+    return Overlap.PARTIAL if meets else Overlap.NONE_KNOWN
+
+
+def _fills_a_stretch(meta: TensorMeta) -> bool:
+    return not meta.guessed and not same(meta.numel, 0) and layout.is_dense(meta)
+
+
+def _from(source: TensorMeta, dim: int, start: Any, *_: Any) -> tuple[int, Any]:
+    return dim, clamp_bound(start, source.shape[dim], 0)
+
+
+def _nth(cell: _C.Cell, source: TensorMeta, sizes: Any, dim: int) -> tuple[int, Any]:
+    """Where one piece of a split starts."""
+    pieces = inference.infer(cell.schema, [source, sizes, dim]).results
+    return dim, sum(piece.shape[wrap_dim(dim, source.rank)] for piece in pieces[: cell.index])
+
+
+# From a view, its source's meta and its op's other operands: a dim, and the steps taken along it.
+_STEPS: dict[str, Callable[..., tuple[int, Any]]] = {
+    **dict.fromkeys(("aten.slice", "aten.narrow", "aten.select"), lambda _, *rest: _from(*rest)),
+    **dict.fromkeys(("aten.split", "aten.split_with_sizes", "aten.chunk"), _nth),
+    "aten.tensor_split": _nth,
+    "aten.unbind": lambda cell, source, dim: (dim, cell.index),
+    "aten.diagonal": lambda cell, source, k, dim1, dim2: (dim2, k) if k > 0 else (dim1, -k),
+}

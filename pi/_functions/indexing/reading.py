@@ -1,0 +1,111 @@
+"""Functions that read elements by position or by mask."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from pi._base import dtypes, errors
+from pi._base.size import wrap_dim
+from pi._base.symbolic import IntLike, same, surely
+from pi._core.ops import aten
+from pi._core.tensor import Tensor
+from pi._infer.prelude import broadcast
+
+
+def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
+    """The elements of `input` whose positions along `dim` are given by `index`."""
+    return aten.gather(input, dim, index, sparse_grad=sparse_grad)
+
+
+def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
+    """The slices of `input` along `dim` that the vector `index` lists."""
+    return aten.index_select(input, dim, index)
+
+
+def require_int64(name: str, index: Tensor) -> None:
+    if index.dtype is not dtypes.int64:
+        raise errors.DTypeError(f"{name}: expected an int64 index, but got {index._meta}")
+
+
+def take(input: Tensor, index: Tensor) -> Tensor:
+    """The elements at these positions of the flattened `input`."""
+    require_int64("take", index)
+    return aten.index.Tensor(aten.flatten(input), [index])
+
+
+def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
+    """`gather`, with `input` and `indices` broadcast along the other dims."""
+    require_int64("take_along_dim", indices)
+    if dim is None:
+        return aten.gather(aten.flatten(input), 0, aten.flatten(indices))
+    if input.ndim != indices.ndim:
+        raise errors.ShapeError(
+            f"take_along_dim: input {input._meta} and indices {indices._meta} differ in rank"
+        )
+    dim = wrap_dim(dim, input.ndim)
+    if input.ndim:
+        shapes = [[*x.shape[:dim], 1, *x.shape[dim + 1 :]] for x in (input, indices)]
+        shape = broadcast(*shapes)
+        shape[dim] = -1
+        indices = aten.where(indices < 0, indices + input.shape[dim], indices)
+        input, indices = aten.expand(input, shape), aten.expand(indices, shape)
+    return aten.gather(input, dim, indices)
+
+
+def masked_select(input: Tensor, mask: Tensor) -> Tensor:
+    """The elements where `mask` is true, as a vector whose size is known only at run time."""
+    return aten.masked_select(input, mask)
+
+
+def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
+    """The positions of the elements that are not zero: one row each, or one vector for each dim."""
+    if as_tuple:
+        return tuple(aten.unbind(aten.nonzero(input if input.ndim else input[None]), 1))
+    return aten.nonzero(input)
+
+
+def argwhere(input: Tensor) -> Tensor:
+    """The positions of the elements that are not zero, one row each."""
+    return aten.nonzero(input)
+
+
+def nonzero_static(input: Tensor, *, size: IntLike, fill_value: int = -1) -> Tensor:
+    """`nonzero`, cut or padded to `size` rows."""
+    return aten.nonzero_static(input, size=size, fill_value=fill_value)
+
+
+def unravel_index(indices: Tensor, shape: IntLike | Sequence[IntLike]) -> tuple[Tensor, ...]:
+    """The coordinates, in a tensor of this shape, of positions in its flattened form."""
+    if indices.dtype._category != dtypes.INTEGER:
+        raise errors.TypeError(f"unravel_index: expected integer indices, but got {indices._meta}")
+    sizes = list(shape) if isinstance(shape, Sequence) else [shape]
+    if not all(hasattr(size, "__index__") for size in sizes):
+        raise errors.TypeError(f"unravel_index: the shape must hold only ints, but is {shape}")
+    if any(surely(size < 0) for size in sizes):
+        raise errors.ValueError(f"unravel_index: the shape {shape} has a negative size")
+    flat = aten.to.dtype(indices, dtypes.int64)
+    steps = [math.prod(sizes[dim + 1 :]) for dim in range(len(sizes))]
+    return tuple(
+        (flat if same(step, 1) else flat // step) % size
+        for step, size in zip(steps, sizes, strict=True)
+    )
+
+
+def clamped(self: Tensor, indices: Sequence[Tensor | None]) -> list[Tensor | None]:
+    return [
+        None if index is None else aten.clamp(index, -size, size - 1)
+        for index, size in zip(indices, self.shape, strict=False)
+    ]
+
+
+def _unsafe_masked_index(
+    input: Tensor, mask: Tensor, indices: Sequence[Tensor | None], fill: Any
+) -> Tensor:
+    """`input[indices]` where `mask` is true, and `fill` elsewhere, whatever the indices there."""
+    if same(input.numel(), 0):
+        roomy = aten.new_zeros(input, [1 if same(size, 0) else size for size in input.shape])
+        shape = aten.index.Tensor(roomy, clamped(roomy, indices)).shape
+        return aten.new_full(input, shape, fill)
+    return aten.masked_fill(aten.index.Tensor(input, clamped(input, indices)), ~mask, fill)
