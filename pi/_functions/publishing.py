@@ -56,13 +56,19 @@ def plain_tuple(op: str, name: str | None = None) -> Callable[..., Any]:
     return function
 
 
-def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+def in_place(
+    function: Callable[..., Tensor],
+    refuse_overlap: Callable[..., None] = aliasing.refuse_partial_overlap,
+) -> Callable[..., Tensor]:
     """The in-place form of a function: it stores the result in its first argument."""
     name = f"{function.__name__}_"
 
     def method(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         result = function(input, *args, **kwargs)
-        return result if result is NotImplemented else aliasing.assign(input, result, name)
+        if result is NotImplemented:
+            return result
+        refuse_overlap(input, *args, *kwargs.values())
+        return aliasing.assign(input, result, name)
 
     method.__name__ = method.__qualname__ = name
     method.__doc__ = f"`{function.__name__}`, in place."

@@ -73,4 +73,5 @@ def copy_(self: Tensor, src: Any, non_blocking: bool = False) -> Tensor:
     """Overwrites the tensor with `src`, converted and broadcast."""
     if not isinstance(src, Tensor):
         return fill_(self, src)
+    aliasing.refuse_partial_overlap(self, src)
     return aliasing.write(self, aten.copy(self, src))
