@@ -27,6 +27,7 @@ _SUBMODULES = (
     "fft",
     "linalg",
     "mlir",
+    "models",
     "nn",
     "ops",
     "special",
@@ -47,6 +48,7 @@ _HOMES = {
 if _typing.TYPE_CHECKING:
     from pi import compat as compat
     from pi import mlir as mlir
+    from pi import models as models
     from pi import nn as nn
     from pi import ops as ops
     from pi._checkpoint import load as load
