@@ -2,22 +2,51 @@
 
 from typing import Any
 
+from pi._base import errors
+from pi._core import aliasing
 from pi._core.tensor import Tensor
+from pi._functions.pointwise.activations import (
+    celu,
+    hardshrink,
+    prelu,
+    relu,
+    rrelu,
+    selu,
+    sigmoid,
+    threshold,
+)
 from pi._functions.pointwise.arithmetic import (
     add,
     addcdiv,
     addcmul,
+    atan2,
+    copysign,
     div,
     float_power,
     floor_divide,
     fmod,
+    ldexp,
     lerp,
+    logaddexp,
+    logaddexp2,
     mul,
     pow,
     remainder,
     rsub,
     sub,
     true_divide,
+    xlogy,
+)
+from pi._functions.pointwise.complex_numbers import (
+    angle,
+    complex,
+    conj_physical,
+    imag,
+    is_conj,
+    isreal,
+    polar,
+    real,
+    resolve_conj,
 )
 from pi._functions.pointwise.logic import (
     allclose,
@@ -53,6 +82,7 @@ from pi._functions.pointwise.selection import (
     clamp_min,
     fmax,
     fmin,
+    heaviside,
     masked_fill,
     maximum,
     minimum,
@@ -87,12 +117,9 @@ from pi._functions.pointwise.unary import (
     positive,
     rad2deg,
     reciprocal,
-    relu,
     round,
     rsqrt,
-    selu,
     sgn,
-    sigmoid,
     sign,
     sin,
     sinh,
@@ -117,6 +144,7 @@ __all__ = [
     "addcdiv",
     "addcmul",
     "allclose",
+    "angle",
     "arccos",
     "arccos_",
     "arccosh",
@@ -126,6 +154,7 @@ __all__ = [
     "arcsinh",
     "arcsinh_",
     "arctan",
+    "arctan2",
     "arctan_",
     "arctanh",
     "arctanh_",
@@ -134,6 +163,7 @@ __all__ = [
     "asinh",
     "asinh_",
     "atan",
+    "atan2",
     "atan_",
     "atanh",
     "atanh_",
@@ -145,6 +175,8 @@ __all__ = [
     "bitwise_xor",
     "ceil",
     "ceil_",
+    "celu",
+    "celu_",
     "clamp",
     "clamp_",
     "clamp_max",
@@ -153,6 +185,11 @@ __all__ = [
     "clamp_min_",
     "clip",
     "clip_",
+    "complex",
+    "conj",
+    "conj_physical",
+    "conj_physical_",
+    "copysign",
     "cos",
     "cos_",
     "cosh",
@@ -187,12 +224,20 @@ __all__ = [
     "greater",
     "greater_equal",
     "gt",
+    "hardshrink",
+    "heaviside",
+    "imag",
+    "is_conj",
+    "is_neg",
     "isclose",
     "isfinite",
     "isinf",
     "isnan",
     "isneginf",
     "isposinf",
+    "isreal",
+    "ldexp",
+    "ldexp_",
     "le",
     "lerp",
     "less",
@@ -205,6 +250,8 @@ __all__ = [
     "log10",
     "log10_",
     "log_",
+    "logaddexp",
+    "logaddexp2",
     "logical_and",
     "logical_not",
     "logical_or",
@@ -225,17 +272,24 @@ __all__ = [
     "negative",
     "negative_",
     "not_equal",
+    "polar",
     "positive",
     "pow",
+    "prelu",
     "rad2deg",
     "rad2deg_",
+    "real",
     "reciprocal",
     "reciprocal_",
     "relu",
     "relu_",
     "remainder",
+    "resolve_conj",
+    "resolve_neg",
     "round",
     "round_",
+    "rrelu",
+    "rrelu_",
     "rsqrt",
     "rsqrt_",
     "rsub",
@@ -260,82 +314,105 @@ __all__ = [
     "tan_",
     "tanh",
     "tanh_",
+    "threshold",
+    "threshold_",
     "true_divide",
     "trunc",
     "trunc_",
     "where",
+    "xlogy",
+    "xlogy_",
 ]
 # fmt: on
 
 absolute, arccos, arccosh, arcsin, arcsinh, arctan = abs, acos, acosh, asin, asinh, atan
-arctanh, clip, divide, fix, greater, greater_equal, less = atanh, clamp, div, trunc, gt, ge, lt
-less_equal, multiply, negative, not_equal, subtract = le, mul, neg, ne, sub
+arctan2, arctanh, clip, conj, divide, fix = atan2, atanh, clamp, conj_physical, div, trunc
+greater, greater_equal, is_neg, less, less_equal, multiply = gt, ge, is_conj, lt, le, mul
+negative, not_equal, resolve_neg, subtract = neg, ne, resolve_conj, sub
 
 abs_, acos_, acosh_, arccos_ = in_place(abs), in_place(acos), in_place(acosh), in_place(arccos)
 arccosh_, arcsin_, arcsinh_ = in_place(arccosh), in_place(arcsin), in_place(arcsinh)
 arctan_, arctanh_, asin_ = in_place(arctan), in_place(arctanh), in_place(asin)
 asinh_, atan_, atanh_, ceil_ = in_place(asinh), in_place(atan), in_place(atanh), in_place(ceil)
-clamp_, clamp_max_, clamp_min_ = in_place(clamp), in_place(clamp_max), in_place(clamp_min)
-clip_, cos_, cosh_, deg2rad_ = in_place(clip), in_place(cos), in_place(cosh), in_place(deg2rad)
-erf_, exp_, exp2_, expm1_ = in_place(erf), in_place(exp), in_place(exp2), in_place(expm1)
-fix_, floor_, frac_, log_ = in_place(fix), in_place(floor), in_place(frac), in_place(log)
+celu_, clamp_, clamp_max_ = in_place(celu), in_place(clamp), in_place(clamp_max)
+clamp_min_, clip_, conj_physical_ = in_place(clamp_min), in_place(clip), in_place(conj_physical)
+cos_, cosh_, deg2rad_, erf_ = in_place(cos), in_place(cosh), in_place(deg2rad), in_place(erf)
+exp_, exp2_, expm1_, fix_ = in_place(exp), in_place(exp2), in_place(expm1), in_place(fix)
+floor_, frac_, ldexp_, log_ = in_place(floor), in_place(frac), in_place(ldexp), in_place(log)
 log10_, log1p_, log2_, logit_ = in_place(log10), in_place(log1p), in_place(log2), in_place(logit)
 nan_to_num_, neg_, negative_ = in_place(nan_to_num), in_place(neg), in_place(negative)
 rad2deg_, reciprocal_, relu_ = in_place(rad2deg), in_place(reciprocal), in_place(relu)
-round_, rsqrt_, selu_ = in_place(round), in_place(rsqrt), in_place(selu)
+round_, rrelu_, rsqrt_, selu_ = in_place(round), in_place(rrelu), in_place(rsqrt), in_place(selu)
 sigmoid_, sin_, sinh_, sqrt_ = in_place(sigmoid), in_place(sin), in_place(sinh), in_place(sqrt)
-square_, tan_, tanh_, trunc_ = in_place(square), in_place(tan), in_place(tanh), in_place(trunc)
+square_, tan_, tanh_ = in_place(square), in_place(tan), in_place(tanh)
+threshold_, trunc_, xlogy_ = in_place(threshold), in_place(trunc), in_place(xlogy)
 
 
 @tensor_methods
 class Methods(Operators):
     abs, absolute, acos, acosh, add, addcdiv = abs, absolute, acos, acosh, add, addcdiv
-    addcmul, allclose, arccos, arccosh, arcsin = addcmul, allclose, arccos, arccosh, arcsin
-    arcsinh, arctan, arctanh, asin, asinh, atan = arcsinh, arctan, arctanh, asin, asinh, atan
-    atanh, bitwise_and, bitwise_left_shift = atanh, bitwise_and, bitwise_left_shift
-    bitwise_not, bitwise_or, bitwise_right_shift = bitwise_not, bitwise_or, bitwise_right_shift
-    bitwise_xor, ceil, clamp, clamp_max, clamp_min = bitwise_xor, ceil, clamp, clamp_max, clamp_min
-    clip, cos, cosh, deg2rad, div, divide, eq = clip, cos, cosh, deg2rad, div, divide, eq
-    equal, erf, erfinv, exp, exp2, expm1, fix = equal, erf, erfinv, exp, exp2, expm1, fix
-    float_power, floor, floor_divide, fmax, fmin = float_power, floor, floor_divide, fmax, fmin
-    fmod, frac, ge, greater, greater_equal, gt = fmod, frac, ge, greater, greater_equal, gt
-    isclose, isfinite, isinf, isnan, isneginf = isclose, isfinite, isinf, isnan, isneginf
-    isposinf, le, lerp, less, less_equal, log = isposinf, le, lerp, less, less_equal, log
-    log10, log1p, log2, logical_and, logical_not = log10, log1p, log2, logical_and, logical_not
-    logical_or, logical_xor, logit, lt = logical_or, logical_xor, logit, lt
-    masked_fill, maximum, minimum, mul, multiply = masked_fill, maximum, minimum, mul, multiply
-    nan_to_num, ne, neg, negative, not_equal = nan_to_num, ne, neg, negative, not_equal
-    positive, pow, rad2deg, reciprocal, relu = positive, pow, rad2deg, reciprocal, relu
-    remainder, round, rsqrt, sgn, sigmoid, sign = remainder, round, rsqrt, sgn, sigmoid, sign
+    addcmul, allclose, angle, arccos, arccosh = addcmul, allclose, angle, arccos, arccosh
+    arcsin, arcsinh, arctan, arctan2, arctanh = arcsin, arcsinh, arctan, arctan2, arctanh
+    asin, asinh, atan, atan2, atanh, bitwise_and = asin, asinh, atan, atan2, atanh, bitwise_and
+    bitwise_left_shift, bitwise_not, bitwise_or = bitwise_left_shift, bitwise_not, bitwise_or
+    bitwise_right_shift, bitwise_xor, ceil, clamp = bitwise_right_shift, bitwise_xor, ceil, clamp
+    clamp_max, clamp_min, clip, conj = clamp_max, clamp_min, clip, conj
+    conj_physical, copysign, cos, cosh, deg2rad = conj_physical, copysign, cos, cosh, deg2rad
+    div, divide, eq, equal, erf, erfinv, exp, exp2 = div, divide, eq, equal, erf, erfinv, exp, exp2
+    expm1, fix, float_power, floor, floor_divide = expm1, fix, float_power, floor, floor_divide
+    fmax, fmin, fmod, frac, ge, greater = fmax, fmin, fmod, frac, ge, greater
+    greater_equal, gt, hardshrink, heaviside = greater_equal, gt, hardshrink, heaviside
+    is_conj, is_neg, isclose, isfinite, isinf = is_conj, is_neg, isclose, isfinite, isinf
+    isnan, isneginf, isposinf, isreal, ldexp, le = isnan, isneginf, isposinf, isreal, ldexp, le
+    lerp, less, less_equal, log, log10, log1p = lerp, less, less_equal, log, log10, log1p
+    log2, logaddexp, logaddexp2, logical_and = log2, logaddexp, logaddexp2, logical_and
+    logical_not, logical_or, logical_xor, logit = logical_not, logical_or, logical_xor, logit
+    lt, masked_fill, maximum, minimum, mul = lt, masked_fill, maximum, minimum, mul
+    multiply, nan_to_num, ne, neg, negative = multiply, nan_to_num, ne, neg, negative
+    not_equal, positive, pow, prelu, rad2deg = not_equal, positive, pow, prelu, rad2deg
+    reciprocal, relu, remainder, resolve_conj = reciprocal, relu, remainder, resolve_conj
+    resolve_neg, round, rsqrt, sgn, sigmoid, sign = resolve_neg, round, rsqrt, sgn, sigmoid, sign
     signbit, sin, sinh, sqrt, square, sub = signbit, sin, sinh, sqrt, square, sub
-    subtract, tan, tanh, true_divide, trunc = subtract, tan, tanh, true_divide, trunc
+    subtract, tan, tanh, true_divide, trunc, xlogy = subtract, tan, tanh, true_divide, trunc, xlogy
 
     abs_, acos_, acosh_, arccos_, arccosh_ = abs_, acos_, acosh_, arccos_, arccosh_
     arcsin_, arcsinh_, arctan_, arctanh_, asin_ = arcsin_, arcsinh_, arctan_, arctanh_, asin_
     asinh_, atan_, atanh_, ceil_, clamp_ = asinh_, atan_, atanh_, ceil_, clamp_
-    clamp_max_, clamp_min_, clip_, cos_, cosh_ = clamp_max_, clamp_min_, clip_, cos_, cosh_
-    deg2rad_, erf_, exp_, exp2_, expm1_, fix_ = deg2rad_, erf_, exp_, exp2_, expm1_, fix_
-    floor_, frac_, log_, log10_, log1p_, log2_ = floor_, frac_, log_, log10_, log1p_, log2_
-    logit_, nan_to_num_, neg_, negative_, rad2deg_ = logit_, nan_to_num_, neg_, negative_, rad2deg_
-    reciprocal_, relu_, round_, rsqrt_, sigmoid_ = reciprocal_, relu_, round_, rsqrt_, sigmoid_
-    sin_, sinh_, sqrt_, square_, tan_, tanh_ = sin_, sinh_, sqrt_, square_, tan_, tanh_
-    trunc_ = trunc_
+    clamp_max_, clamp_min_, clip_, conj_physical_ = clamp_max_, clamp_min_, clip_, conj_physical_
+    cos_, cosh_, deg2rad_, erf_, exp_, exp2_ = cos_, cosh_, deg2rad_, erf_, exp_, exp2_
+    expm1_, fix_, floor_, frac_, ldexp_, log_ = expm1_, fix_, floor_, frac_, ldexp_, log_
+    log10_, log1p_, log2_, logit_, nan_to_num_ = log10_, log1p_, log2_, logit_, nan_to_num_
+    neg_, negative_, rad2deg_, reciprocal_, relu_ = neg_, negative_, rad2deg_, reciprocal_, relu_
+    round_, rsqrt_, sigmoid_, sin_, sinh_, sqrt_ = round_, rsqrt_, sigmoid_, sin_, sinh_, sqrt_
+    square_, tan_, tanh_, trunc_, xlogy_ = square_, tan_, tanh_, trunc_, xlogy_
     absolute_, add_, addcdiv_ = in_place(absolute), in_place(add), in_place(addcdiv)
-    addcmul_, bitwise_and_ = in_place(addcmul), in_place(bitwise_and)
-    bitwise_left_shift_, bitwise_not_ = in_place(bitwise_left_shift), in_place(bitwise_not)
-    bitwise_or_, bitwise_right_shift_ = in_place(bitwise_or), in_place(bitwise_right_shift)
-    bitwise_xor_, div_, divide_ = in_place(bitwise_xor), in_place(div), in_place(divide)
+    addcmul_, arctan2_, atan2_ = in_place(addcmul), in_place(arctan2), in_place(atan2)
+    bitwise_and_, bitwise_left_shift_ = in_place(bitwise_and), in_place(bitwise_left_shift)
+    bitwise_not_, bitwise_or_ = in_place(bitwise_not), in_place(bitwise_or)
+    bitwise_right_shift_, bitwise_xor_ = in_place(bitwise_right_shift), in_place(bitwise_xor)
+    copysign_, div_, divide_ = in_place(copysign), in_place(div), in_place(divide)
     eq_, erfinv_, floor_divide_ = in_place(eq), in_place(erfinv), in_place(floor_divide)
     fmod_, ge_, greater_ = in_place(fmod), in_place(ge), in_place(greater)
-    greater_equal_, gt_, le_ = in_place(greater_equal), in_place(gt), in_place(le)
-    lerp_, less_, less_equal_ = in_place(lerp), in_place(less), in_place(less_equal)
-    logical_and_, logical_not_ = in_place(logical_and), in_place(logical_not)
-    logical_or_, logical_xor_, lt_ = in_place(logical_or), in_place(logical_xor), in_place(lt)
-    masked_fill_, mul_, multiply_ = in_place(masked_fill), in_place(mul), in_place(multiply)
-    ne_, not_equal_, pow_ = in_place(ne), in_place(not_equal), in_place(pow)
-    remainder_, sgn_, sign_ = in_place(remainder), in_place(sgn), in_place(sign)
-    sub_, subtract_, true_divide_ = in_place(sub), in_place(subtract), in_place(true_divide)
+    greater_equal_, gt_, heaviside_ = in_place(greater_equal), in_place(gt), in_place(heaviside)
+    le_, lerp_, less_ = in_place(le), in_place(lerp), in_place(less)
+    less_equal_, logical_and_ = in_place(less_equal), in_place(logical_and)
+    logical_not_, logical_or_ = in_place(logical_not), in_place(logical_or)
+    logical_xor_, lt_, masked_fill_ = in_place(logical_xor), in_place(lt), in_place(masked_fill)
+    mul_, multiply_, ne_ = in_place(mul), in_place(multiply), in_place(ne)
+    not_equal_, pow_, remainder_ = in_place(not_equal), in_place(pow), in_place(remainder)
+    sgn_, sign_, sub_, subtract_ = in_place(sgn), in_place(sign), in_place(sub), in_place(subtract)
+    true_divide_ = in_place(true_divide)
 
     def where(self: Any, condition: Tensor, other: Any) -> Tensor:
         """This tensor where the condition holds, and `other` elsewhere."""
         return where(condition, self, other)  # type: ignore[no-any-return]
+
+    def float_power_(self: Any, exponent: Any) -> Tensor:
+        """`float_power`, in place. The tensor must be of double precision already."""
+        result = float_power(self, exponent)
+        if result.dtype is not self.dtype:
+            raise errors.DTypeError(f"float_power_: {self._meta} cannot hold {result._meta}")
+        return aliasing.assign(self, result, "float_power_")
+
+    real = property(real, lambda self, values: self.real.copy_(values), doc="The real part.")
+    imag = property(imag, lambda self, values: self.imag.copy_(values), doc="The imaginary part.")

@@ -51,6 +51,10 @@ true_divide = binary("true_divide", "aten.div.Tensor", "aten.div.Scalar")
 floor_divide = binary("floor_divide", "aten.floor_divide", "aten.floor_divide.Scalar")
 remainder = overloaded("remainder")
 fmod = overloaded("fmod")
+atan2, ldexp = binary("atan2", "aten.atan2"), binary("ldexp", "aten.ldexp.Tensor")
+logaddexp = binary("logaddexp", "aten.logaddexp")
+logaddexp2 = binary("logaddexp2", "aten.logaddexp2")
+copysign, xlogy = binary("copysign", "aten.copysign.Tensor"), binary("xlogy", "aten.xlogy.Tensor")
 
 
 def div(input: Any, other: Any, *, rounding_mode: str | None = None) -> Tensor:

@@ -44,6 +44,20 @@ def refuse_complex(name: str, *operands: Tensor) -> None:
             raise errors.DTypeError(f"{name} is not implemented for the complex {operand._meta}")
 
 
+def rounded(number: Any, dtype: dtypes.dtype) -> Any:
+    """What a constant becomes in a dtype: an int wraps round, and a float may overflow."""
+    with np.errstate(all="ignore"):
+        return np.array(number).astype(dtypes.to_numpy(dtype)).item()
+
+
+def number_as(number: Any, dtype: dtypes.dtype) -> Tensor:
+    """A number as a 0-dim tensor, converted as the operand of an arithmetic op is."""
+    if isinstance(number, int) and not -(2**63) <= number < 2**64:
+        raise errors.TypeError(f"the int {number} overflows 64 bits")
+    is_constant = isinstance(number, (int, float)) and not dtype.is_complex
+    return scalars.to_tensor(rounded(number, dtype) if is_constant else number, dtype)
+
+
 def as_tensors(name: str, *operands: Any) -> list[Tensor]:
     """Tensors, numbers and arrays as tensors that promote as they would."""
     given = [deferred.from_array(x.copy()) if isinstance(x, np.ndarray) else x for x in operands]
@@ -55,7 +69,7 @@ def as_tensors(name: str, *operands: Any) -> list[Tensor]:
     if all(isinstance(x, Tensor) for x in given):
         return given
     dtype = scalars.result_type(*given)
-    return [x if isinstance(x, Tensor) else scalars.to_tensor(x, dtype) for x in given]
+    return [x if isinstance(x, Tensor) else number_as(x, dtype) for x in given]
 
 
 def promoted(name: str, *operands: Any) -> list[Tensor]:

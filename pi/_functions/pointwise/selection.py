@@ -14,6 +14,11 @@ maximum, minimum = binary("maximum", "aten.maximum"), binary("minimum", "aten.mi
 fmax, fmin = binary("fmax", "aten.fmax"), binary("fmin", "aten.fmin")
 
 
+def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    """0 where the input is negative, `values` where it is zero, and 1 where it is positive."""
+    return aten.heaviside(input, values)
+
+
 def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
     """`input` where the condition holds and `other` elsewhere; alone, the condition's indices."""
     if input is None and other is None:

@@ -19,7 +19,6 @@ sinh, cosh, tanh = unary("sinh"), unary("cosh"), unary("tanh")
 asinh, acosh, atanh = unary("asinh"), unary("acosh"), unary("atanh")
 deg2rad, rad2deg = unary("deg2rad"), unary("rad2deg")
 erf, erfinv = unary("erf"), unary("erfinv")
-sigmoid, relu, selu = unary("sigmoid"), unary("relu"), unary("selu")
 
 
 def positive(input: Tensor) -> Tensor:
