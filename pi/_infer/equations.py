@@ -1,0 +1,58 @@
+"""Reads the equation of an `einsum`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from pi._base import errors
+
+# One label a dim: a letter, or for a dim under an ellipsis "..." and its place from the right.
+Labels = list[str]
+
+
+def _tokens(term: str, owner: str) -> list[str]:
+    tokens: list[str] = re.findall(r"\.\.\.|[^ ]", term)
+    for token in tokens:
+        if not re.fullmatch(r"\.\.\.|[a-zA-Z]", token):
+            raise errors.RuntimeError(
+                f"invalid subscript {token!r} for {owner}: use letters and one ellipsis (...)"
+            )
+    if tokens.count("...") > 1:
+        raise errors.RuntimeError(f"found more than one ellipsis (...) for {owner}")
+    return tokens
+
+
+def _spell_out(tokens: list[str], hidden: int) -> Labels:
+    ellipsis = [f"...{place}" for place in range(-hidden, 0)]
+    return [label for token in tokens for label in (ellipsis if token == "..." else [token])]
+
+
+def parse(equation: str, ranks: Sequence[int]) -> tuple[list[Labels], Labels]:
+    """The labels of each operand's dims, and of the result's."""
+    left, arrow, right = equation.partition("->")
+    terms = left.split(",")
+    if len(terms) != len(ranks):
+        raise errors.RuntimeError(
+            f"the equation {equation!r} has {len(terms)} operands, but got {len(ranks)}"
+        )
+    inputs, widest = [], 0
+    for number, (term, rank) in enumerate(zip(terms, ranks, strict=True)):
+        tokens = _tokens(term, f"operand {number}")
+        hidden = rank - sum(token != "..." for token in tokens)
+        if hidden < 0 or (hidden and "..." not in tokens):
+            raise errors.ShapeError(
+                f"the subscripts {term.strip()!r} do not suit operand {number}, of {rank} dims"
+            )
+        inputs.append(_spell_out(tokens, hidden))
+        widest = max(widest, hidden)
+
+    used = [label for labels in inputs for label in labels]
+    once = sorted(label for label in used if label.isalpha() and used.count(label) == 1)
+    output = _spell_out(_tokens(right, "the output") if arrow else ["...", *once], widest)
+    for label in output:
+        if label not in used:
+            raise errors.RuntimeError(f"output subscript {label} is not in any operand")
+        if output.count(label) > 1:
+            raise errors.RuntimeError(f"output subscript {label} appears more than once")
+    return inputs, output
