@@ -1,1 +1,19 @@
-__all__: list[str] = []
+"""Padding."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pi._base.size import Shape
+from pi._core.ops import aten
+from pi._core.tensor import Tensor
+
+__all__ = ["pad"]
+
+
+def pad(input: Tensor, pad: Shape, mode: str = "constant", value: Any = None) -> Tensor:
+    """Pads the last dim by `pad[:2]`, the one before by `pad[2:4]`, and so on; negatives crop.
+
+    `mode` is "constant", "reflect", "replicate" or "circular".
+    """
+    return aten.pad(input, pad, mode, float(value) if isinstance(value, int) else value)

@@ -1,0 +1,80 @@
+"""Convolution, pooling, padding and sampling under their `torch.*` names."""
+
+from __future__ import annotations
+
+from pi._base import errors
+from pi._base.size import Shape
+from pi._core.ops import aten
+from pi._core.tensor import Tensor
+from pi._functions.publishing import plain
+
+__all__ = [
+    "adaptive_avg_pool1d",
+    "adaptive_max_pool1d",
+    "affine_grid_generator",
+    "avg_pool1d",
+    "channel_shuffle",
+    "constant_pad_nd",
+    "conv1d",
+    "conv2d",
+    "conv3d",
+    "conv_tbc",
+    "conv_transpose1d",
+    "conv_transpose2d",
+    "conv_transpose3d",
+    "convolution",
+    "grid_sampler",
+    "grid_sampler_2d",
+    "grid_sampler_3d",
+    "max_pool1d",
+    "max_pool1d_with_indices",
+    "max_pool2d",
+    "max_pool3d",
+    "native_channel_shuffle",
+    "pixel_shuffle",
+    "pixel_unshuffle",
+]
+
+conv1d = plain("conv1d")
+conv2d = plain("conv2d")
+conv3d = plain("conv3d")
+conv_transpose1d = plain("conv_transpose1d")
+conv_transpose2d = plain("conv_transpose2d")
+conv_transpose3d = plain("conv_transpose3d")
+conv_tbc = plain("conv_tbc")
+convolution = plain("convolution")
+
+adaptive_avg_pool1d = plain("adaptive_avg_pool1d")
+adaptive_max_pool1d = plain("adaptive_max_pool1d")
+avg_pool1d = plain("avg_pool1d")
+max_pool1d = plain("max_pool1d")
+max_pool1d_with_indices = plain("max_pool1d_with_indices")
+max_pool2d = plain("max_pool2d")
+max_pool3d = plain("max_pool3d")
+
+constant_pad_nd = plain("constant_pad_nd")
+
+channel_shuffle = plain("channel_shuffle")
+native_channel_shuffle = plain("channel_shuffle", "native_channel_shuffle")
+pixel_shuffle = plain("pixel_shuffle")
+pixel_unshuffle = plain("pixel_unshuffle")
+
+grid_sampler = plain("grid_sampler")
+grid_sampler_2d = plain("grid_sampler", "grid_sampler_2d")
+grid_sampler_3d = plain("grid_sampler", "grid_sampler_3d")
+
+
+def affine_grid_generator(theta: Tensor, size: Shape, align_corners: bool) -> Tensor:
+    """Where each matrix of `theta` sends the pixels of an image of shape `size`."""
+    batch, _, *sizes = size
+    dims = len(sizes)
+    if dims not in (2, 3) or theta.shape[1:] != (dims, dims + 1):
+        raise errors.ShapeError(f"theta {theta._meta} does not suit an image of size {size}")
+    theta = theta.expand(batch, -1, -1)[(slice(None), *[None] * dims)]
+    grid = theta[..., dims]
+    for axis, length in enumerate(reversed(sizes)):
+        # Twice each pixel's distance from the middle.
+        offsets = aten.arange(1 - length, length, 2, dtype=theta.dtype)
+        centres = offsets / (offsets[-1].clamp(min=1) if align_corners else length)
+        grid = grid + centres[(..., *[None] * (axis + 1))] * theta[..., axis]
+    return grid

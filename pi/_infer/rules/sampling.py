@@ -1,0 +1,141 @@
+"""Resizing, sampling on a grid, and shuffling pixels or channels."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pi._base import dtypes, errors
+from pi._base.size import shape_text
+from pi._infer import windows
+from pi._infer.meta import TensorMeta
+from pi._infer.registry import rule
+
+# The numbers of spatial dims that each mode resizes.
+_MODES = {
+    "nearest": (1, 2, 3),
+    "nearest-exact": (1, 2, 3),
+    "area": (1, 2, 3),
+    "linear": (1,),
+    "bilinear": (2,),
+    "bicubic": (2,),
+    "lanczos": (2,),
+    "trilinear": (3,),
+}
+
+
+def _resized(input: TensorMeta, dims: int, size: Any, factors: Any = None) -> TensorMeta:
+    if input.rank != dims + 2:
+        raise errors.ShapeError(f"expected a {dims + 2}D input, but got {input}")
+    if (size is None) == (factors is None):
+        raise errors.RuntimeError("exactly one of the output size and the scale must be given")
+    if len(factors if size is None else size) != dims:
+        raise errors.ShapeError(f"{input} has {dims} dims to resize, but got {size or factors}")
+    sizes = windows.scaled(input.shape[2:], factors) if size is None else size
+    windows.check_image(input, dims)
+    if any(length < 1 for length in sizes):
+        raise errors.ShapeError(f"{input} cannot be resized to {shape_text(sizes)}")
+    windows.check_floating(input, dtypes.uint8)
+    return input.like([*input.shape[:2], *sizes])
+
+
+@rule("aten.__interpolate.size_list_scale_list")
+def interpolate(
+    input: TensorMeta,
+    size: Any,
+    factors: Any,
+    mode: str,
+    align_corners: bool | None,
+    recompute_scale_factor: bool | None,
+    antialias: bool,
+) -> TensorMeta:
+    if mode not in _MODES:
+        raise errors.UnsupportedError(f"mode must be one of {tuple(_MODES)}, not {mode!r}")
+    if antialias and not (_MODES[mode] == (2,) and input.rank == 4):
+        raise errors.ValueError("antialias needs a 4D input, and bilinear, bicubic or lanczos mode")
+    if input.rank - 2 not in _MODES[mode]:
+        ranks = " or ".join(f"{dims + 2}D" for dims in _MODES[mode])
+        raise errors.UnsupportedError(f"the mode {mode!r} needs a {ranks} input, but got {input}")
+    if mode == "lanczos" and (align_corners or not antialias):
+        raise errors.ValueError("the mode 'lanczos' needs antialias=True and no align_corners")
+    if mode in ("area", "linear", "trilinear"):
+        windows.check_floating(input)
+    return _resized(input, input.rank - 2, size, factors)
+
+
+@rule("aten.upsample_nearest1d")
+def upsample_1d(self: TensorMeta, output_size: Any, scale: Any) -> TensorMeta:
+    return _resized(self, 1, output_size)
+
+
+@rule("aten.upsample_nearest2d", "aten.upsample_bilinear2d")
+def upsample_2d(self: TensorMeta, output_size: Any, *options: Any) -> TensorMeta:
+    return _resized(self, 2, output_size)
+
+
+@rule("aten.upsample_nearest1d.vec")
+def upsample_1d_vec(input: TensorMeta, output_size: Any, factors: Any) -> TensorMeta:
+    return _resized(input, 1, output_size, factors)
+
+
+@rule("aten.upsample_nearest2d.vec", "aten.upsample_bilinear2d.vec")
+def upsample_2d_vec(input: TensorMeta, output_size: Any, *options: Any) -> TensorMeta:
+    return _resized(input, 2, output_size, options[-1])
+
+
+@rule("aten.upsample_nearest2d_backward")
+def upsample_backward(grad: TensorMeta, output_size: Any, input_size: Any, *_: Any) -> TensorMeta:
+    input = grad.like(input_size)
+    windows.check_shape("grad_output", grad, _resized(input, 2, output_size).shape)
+    return input
+
+
+@rule("aten.grid_sampler")
+def grid_sampler(
+    input: TensorMeta, grid: TensorMeta, mode: int, padding_mode: int, align_corners: bool
+) -> TensorMeta:
+    if input.rank not in (4, 5) or grid.rank != input.rank:
+        raise errors.ShapeError(f"input {input} and grid {grid} must both be 4D or both 5D")
+    dims = input.rank - 2
+    windows.check_shape("grid", grid, [input.shape[0], *grid.shape[1:-1], dims])
+    windows.check_image(input, dims, may_be_empty=1)
+    windows.check_floating(input)
+    if grid.dtype is not input.dtype:
+        raise errors.DTypeError(f"input {input} and grid {grid} must have the same dtype")
+    if mode not in (0, 1, 2) or padding_mode not in (0, 1, 2):
+        raise errors.RuntimeError(f"modes must be 0, 1 or 2, but got {mode} and {padding_mode}")
+    if mode == 2 and dims == 3:
+        raise errors.ShapeError(f"bicubic sampling needs a 4D input, but got {input}")
+    return input.like([*input.shape[:2], *grid.shape[1:-1]])
+
+
+def _check_shuffle(self: TensorMeta, factor: int) -> None:
+    if self.rank < 3:
+        raise errors.ShapeError(f"expected an input with at least 3 dims, but got {self}")
+    if factor < 1:
+        raise errors.ShapeError(f"expected a positive factor, but got {factor}")
+
+
+@rule("aten.pixel_shuffle")
+def pixel_shuffle(self: TensorMeta, factor: int) -> TensorMeta:
+    _check_shuffle(self, factor)
+    *batch, channels, height, width = self.shape
+    if channels % factor**2 != 0:
+        raise errors.ShapeError(f"the {channels} channels of {self} do not divide by {factor}**2")
+    return self.like([*batch, channels // factor**2, height * factor, width * factor])
+
+
+@rule("aten.pixel_unshuffle")
+def pixel_unshuffle(self: TensorMeta, factor: int) -> TensorMeta:
+    _check_shuffle(self, factor)
+    *batch, channels, height, width = self.shape
+    if height % factor != 0 or width % factor != 0:
+        raise errors.ShapeError(f"the height and width of {self} must divide by {factor}")
+    return self.like([*batch, channels * factor**2, height // factor, width // factor])
+
+
+@rule("aten.channel_shuffle")
+def channel_shuffle(self: TensorMeta, groups: int) -> TensorMeta:
+    _check_shuffle(self, groups)
+    if self.shape[1] % groups != 0:
+        raise errors.ShapeError(f"the channels of {self} do not divide into {groups} groups")
+    return self.like()
