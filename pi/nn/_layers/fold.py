@@ -1,1 +1,46 @@
-__all__: list[str] = []
+"""Between images and columns of their patches."""
+
+from __future__ import annotations
+
+from pi._core.tensor import Tensor
+from pi._infer.windows import Sizes
+from pi.nn._functional.fold import fold, unfold
+from pi.nn._module import Module
+from pi.nn._settings import settings
+
+__all__ = ['Fold', 'Unfold']
+
+
+class Unfold(Module):
+    """Each patch of an image as a column: [batch, channels * kernel area, patches]."""
+
+    def __init__(
+        self, kernel_size: Sizes, dilation: Sizes = 1, padding: Sizes = 0, stride: Sizes = 1
+    ) -> None:
+        super().__init__()
+        self.kernel_size, self.dilation = kernel_size, dilation
+        self.padding, self.stride = padding, stride
+
+    def forward(self, input: Tensor) -> Tensor:
+        return unfold(input, self.kernel_size, self.dilation, self.padding, self.stride)
+
+    def extra_repr(self) -> str:
+        return settings(self, "kernel_size", "dilation", "padding", "stride")
+
+
+class Fold(Module):
+    """Puts columns back as patches of an image, adding them where they overlap."""
+
+    def __init__(
+        self, output_size: Sizes, kernel_size: Sizes, dilation: Sizes = 1, padding: Sizes = 0, stride: Sizes = 1
+    ) -> None:
+        super().__init__()
+        self.output_size, self.kernel_size, self.dilation = output_size, kernel_size, dilation
+        self.padding, self.stride = padding, stride
+
+    def forward(self, input: Tensor) -> Tensor:
+        options = self.kernel_size, self.dilation, self.padding, self.stride
+        return fold(input, self.output_size, *options)
+
+    def extra_repr(self) -> str:
+        return settings(self, "output_size", "kernel_size", "dilation", "padding", "stride")

@@ -1,1 +1,99 @@
-__all__: list[str] = []
+"""Resizing, and shuffling pixels or channels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pi._core.ops import aten
+from pi._core.tensor import Tensor
+from pi._infer.windows import Sizes
+from pi.nn._functional.sampling import Factors, interpolate
+from pi.nn._module import Module
+from pi.nn._settings import settings
+
+__all__ = ['ChannelShuffle', 'PixelShuffle', 'PixelUnshuffle', 'Upsample', 'UpsamplingBilinear2d', 'UpsamplingNearest2d']
+
+
+class Upsample(Module):
+    """Resizes the dims after batch and channels, as `F.interpolate` does."""
+
+    def __init__(
+        self,
+        size: Sizes | None = None,
+        scale_factor: Factors | None = None,
+        mode: str = "nearest",
+        align_corners: bool | None = None,
+        recompute_scale_factor: bool | None = None,
+    ) -> None:
+        super().__init__()
+        self.name, self.size, self.mode = type(self).__name__, size, mode
+        self.scale_factor: Factors | None
+        if isinstance(scale_factor, Sequence):
+            self.scale_factor = tuple(map(float, scale_factor))
+        else:
+            self.scale_factor = float(scale_factor) if scale_factor else None
+        self.align_corners, self.recompute_scale_factor = align_corners, recompute_scale_factor
+
+    def forward(self, input: Tensor) -> Tensor:
+        options = self.mode, self.align_corners, self.recompute_scale_factor
+        return interpolate(input, self.size, self.scale_factor, *options)
+
+    def extra_repr(self) -> str:
+        target = "size" if self.scale_factor is None else "scale_factor"
+        return f"{settings(self, target)}, mode={self.mode!r}"
+
+
+class UpsamplingNearest2d(Upsample):
+    """An `Upsample` that copies the nearest pixel."""
+
+    def __init__(self, size: Sizes | None = None, scale_factor: Factors | None = None) -> None:
+        super().__init__(size, scale_factor)
+
+
+class UpsamplingBilinear2d(Upsample):
+    """A bilinear `Upsample`, with the corners aligned."""
+
+    def __init__(self, size: Sizes | None = None, scale_factor: Factors | None = None) -> None:
+        super().__init__(size, scale_factor, "bilinear", align_corners=True)
+
+
+class PixelShuffle(Module):
+    """Turns [..., c * r * r, h, w] into [..., c, h * r, w * r]."""
+
+    def __init__(self, upscale_factor: int) -> None:
+        super().__init__()
+        self.upscale_factor = upscale_factor
+
+    def forward(self, input: Tensor) -> Tensor:
+        return aten.pixel_shuffle(input, self.upscale_factor)
+
+    def extra_repr(self) -> str:
+        return settings(self, "upscale_factor")
+
+
+class PixelUnshuffle(Module):
+    """Turns [..., c, h * r, w * r] into [..., c * r * r, h, w]."""
+
+    def __init__(self, downscale_factor: int) -> None:
+        super().__init__()
+        self.downscale_factor = downscale_factor
+
+    def forward(self, input: Tensor) -> Tensor:
+        return aten.pixel_unshuffle(input, self.downscale_factor)
+
+    def extra_repr(self) -> str:
+        return settings(self, "downscale_factor")
+
+
+class ChannelShuffle(Module):
+    """Splits the channels into groups, and interleaves those."""
+
+    def __init__(self, groups: int) -> None:
+        super().__init__()
+        self.groups = groups
+
+    def forward(self, input: Tensor) -> Tensor:
+        return aten.channel_shuffle(input, self.groups)
+
+    def extra_repr(self) -> str:
+        return settings(self, "groups")
