@@ -85,7 +85,7 @@ def steps(windows: Sequence[Window], shape: Shape) -> list[Any]:
     if any(count < 1 for count in counts):
         raise errors.ShapeError(
             f"the kernel spans {shape_text(w.extent for w in windows)}, which is more than the "
-            f"input's size {shape_text(sizes)} with padding {shape_text(w.padding for w in windows)}"
+            f"input's {shape_text(sizes)} with padding {shape_text(w.padding for w in windows)}"
         )
     return counts
 
@@ -129,5 +129,7 @@ def check_floating(input: TensorMeta, *others: Any) -> None:
 
 
 def check_shape(name: str, given: TensorMeta, expected: Shape) -> None:
-    if given.rank != len(expected) or any(a != b for a, b in zip(given.shape, expected, strict=True)):
+    if given.rank != len(expected) or any(
+        a != b for a, b in zip(given.shape, expected, strict=True)
+    ):
         raise errors.ShapeError(f"{name} must have shape {shape_text(expected)}, but got {given}")

@@ -120,7 +120,9 @@ def resize(
     axes = [*zip(range(2, input.ndim), input.shape[2:], sizes, factors, strict=True)]
     if mode.startswith("nearest"):
         for dim, size, outputs, factor in axes:
-            input = input.index_select(dim, nearest_sources(size, outputs, factor, mode != "nearest"))
+            input = input.index_select(
+                dim, nearest_sources(size, outputs, factor, mode != "nearest")
+            )
         return input
 
     is_bytes = input.dtype is dtypes.uint8
@@ -169,7 +171,9 @@ def sample(input: Tensor, grid: Tensor, mode: str, padding: str, align_corners: 
     dims, wide = input.ndim - 2, dtypes.widened(input.dtype)
     indices, weights, outside = [], [], []
     for axis, size in enumerate(input.shape[2:]):
-        positions, weight = _grid_taps(grid[..., -1 - axis].to(wide), size, mode, padding, align_corners)
+        positions, weight = _grid_taps(
+            grid[..., -1 - axis].to(wide), size, mode, padding, align_corners
+        )
         # Each dim's taps get a dim of their own: [batch, *points, *taps].
         own = (..., *[None] * axis, slice(None), *[None] * (dims - 1 - axis))
         outside.append(~((positions >= 0) & (positions < size))[own])

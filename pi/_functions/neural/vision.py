@@ -8,33 +8,6 @@ from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._functions.publishing import plain
 
-__all__ = [
-    "adaptive_avg_pool1d",
-    "adaptive_max_pool1d",
-    "affine_grid_generator",
-    "avg_pool1d",
-    "channel_shuffle",
-    "constant_pad_nd",
-    "conv1d",
-    "conv2d",
-    "conv3d",
-    "conv_tbc",
-    "conv_transpose1d",
-    "conv_transpose2d",
-    "conv_transpose3d",
-    "convolution",
-    "grid_sampler",
-    "grid_sampler_2d",
-    "grid_sampler_3d",
-    "max_pool1d",
-    "max_pool1d_with_indices",
-    "max_pool2d",
-    "max_pool3d",
-    "native_channel_shuffle",
-    "pixel_shuffle",
-    "pixel_unshuffle",
-]
-
 conv1d = plain("conv1d")
 conv2d = plain("conv2d")
 conv3d = plain("conv3d")

@@ -109,7 +109,9 @@ def convolution(input: TensorMeta, weight: TensorMeta, *operands: Any) -> Tensor
     if not 3 <= weight.rank <= 5 or input.rank != weight.rank:
         raise errors.ShapeError(f"input {input} and weight {weight} must both be 3D, 4D or 5D")
     extra = output_padding if transposed else None
-    return _convolved(weight.rank - 2, input, weight, bias, stride, padding, dilation, groups, extra)
+    return _convolved(
+        weight.rank - 2, input, weight, bias, stride, padding, dilation, groups, extra
+    )
 
 
 @rule("aten.convolution_backward")

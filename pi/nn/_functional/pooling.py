@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from pi._base import dtypes, errors
 from pi._base.symbolic import IntLike, surely, sym_max
@@ -49,7 +49,7 @@ __all__ = [
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 # None keeps a dim's size.
-OutputSize = IntLike | Sequence[IntLike | None] | None
+OutputSize: TypeAlias = "IntLike | Sequence[IntLike | None] | None"
 
 
 def _named(name: str) -> Callable[[_F], _F]:
@@ -75,7 +75,9 @@ def _max_pool(dims: int, with_indices: bool = False) -> Callable[..., Any]:
     ) -> Any:
         """The largest value in each window, and if asked its position within its channel."""
         op = getattr(aten, f"{name}_with_indices" if with_indices or return_indices else name)
-        return op(input, kernel_size, () if stride is None else stride, padding, dilation, ceil_mode)
+        return op(
+            input, kernel_size, () if stride is None else stride, padding, dilation, ceil_mode
+        )
 
     return pool
 
@@ -146,7 +148,9 @@ def _lp_pool(dims: int) -> Callable[..., Tensor]:
         window = kernel_size, () if stride is None else stride, 0
         if math.isinf(norm_type):
             sign = 1 if norm_type > 0 else -1
-            return getattr(aten, f"max_pool{dims}d")(input.abs() * sign, *window, 1, ceil_mode) * sign
+            return (
+                getattr(aten, f"max_pool{dims}d")(input.abs() * sign, *window, 1, ceil_mode) * sign
+            )
         means = getattr(aten, f"avg_pool{dims}d")(input**norm_type, *window, ceil_mode)
         return (means * math.prod(repeated(kernel_size, dims))) ** (1.0 / norm_type)
 
@@ -217,7 +221,9 @@ def _max_unpool(dims: int) -> Callable[..., Tensor]:
                 surely(abs(size - usual) >= window.stride)
                 for size, usual, window in zip(wanted, sizes, sliding, strict=True)
             ):
-                raise errors.ValueError(f"output_size {output_size} is not within a stride of {sizes}")
+                raise errors.ValueError(
+                    f"output_size {output_size} is not within a stride of {sizes}"
+                )
             sizes = list(wanted)
         if any(surely(size < 0) for size in sizes):
             raise errors.ValueError(f"the output would have the negative size {sizes}")

@@ -38,7 +38,9 @@ Factors = float | Sequence[float]
 
 def _for_each_dim(input: Tensor, value: Any, name: str) -> tuple[Any, ...]:
     dims = input.ndim - 2
-    values = (value,) * dims if isinstance(value, Tensor) and not value.ndim else repeated(value, dims)
+    values = (
+        (value,) * dims if isinstance(value, Tensor) and not value.ndim else repeated(value, dims)
+    )
     if len(values) != dims:
         raise errors.ValueError(f"{input._meta} has {dims} spatial dims, but {name} is {value}")
     return tuple(x.item() if isinstance(x, Tensor) else x for x in values)
@@ -59,7 +61,9 @@ def interpolate(
     "lanczos".
     """
     if mode in ("nearest", "nearest-exact", "area") and align_corners is not None:
-        raise errors.ValueError(f"the mode {mode!r} does not interpolate, so takes no align_corners")
+        raise errors.ValueError(
+            f"the mode {mode!r} does not interpolate, so takes no align_corners"
+        )
     if (size is None) == (scale_factor is None):
         raise errors.ValueError("exactly one of size and scale_factor must be given")
     sizes: Shape | None = None
@@ -113,7 +117,9 @@ def grid_sample(
     if mode not in GRID_MODES:
         raise errors.ValueError(f"mode must be one of {GRID_MODES}, not {mode!r}")
     if padding_mode not in GRID_PADDINGS:
-        raise errors.ValueError(f"padding_mode must be one of {GRID_PADDINGS}, not {padding_mode!r}")
+        raise errors.ValueError(
+            f"padding_mode must be one of {GRID_PADDINGS}, not {padding_mode!r}"
+        )
     codes = GRID_MODES.index(mode), GRID_PADDINGS.index(padding_mode)
     return aten.grid_sampler(input, grid, *codes, bool(align_corners))
 

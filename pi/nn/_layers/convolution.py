@@ -19,7 +19,20 @@ from pi.nn._module import Module
 from pi.nn._parameter import UninitializedParameter, new_parameter
 from pi.nn._settings import settings
 
-__all__ = ['Conv1d', 'Conv2d', 'Conv3d', 'ConvTranspose1d', 'ConvTranspose2d', 'ConvTranspose3d', 'LazyConv1d', 'LazyConv2d', 'LazyConv3d', 'LazyConvTranspose1d', 'LazyConvTranspose2d', 'LazyConvTranspose3d']
+__all__ = [
+    "Conv1d",
+    "Conv2d",
+    "Conv3d",
+    "ConvTranspose1d",
+    "ConvTranspose2d",
+    "ConvTranspose3d",
+    "LazyConv1d",
+    "LazyConv2d",
+    "LazyConv3d",
+    "LazyConvTranspose1d",
+    "LazyConvTranspose2d",
+    "LazyConvTranspose3d",
+]
 
 
 _PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
@@ -66,7 +79,9 @@ class _ConvNd(Module):
                 f"in_channels={self.in_channels} and out_channels={self.out_channels}"
             )
         if isinstance(self.padding, str) and self.padding not in ("same", "valid"):
-            raise errors.ValueError(f"padding must be 'same', 'valid' or ints, not {self.padding!r}")
+            raise errors.ValueError(
+                f"padding must be 'same', 'valid' or ints, not {self.padding!r}"
+            )
         if self.padding == "same" and any(step != 1 for step in self.stride):
             raise errors.ValueError("padding='same' is not supported for strided convolutions")
         modes = _PADDING_MODES[:1] if self.transposed else _PADDING_MODES
@@ -153,7 +168,9 @@ class _ConvTransposeNd(_ConvNd):
         if len(output_size) not in (dims, input.ndim):
             raise errors.ValueError(f"output_size must have {dims} or {input.ndim} sizes")
         windows = sliding(dims, kernel_size, stride, padding, dilation or 1)
-        for window, size, wanted in zip(windows, input.shape[-dims:], output_size[-dims:], strict=True):
+        for window, size, wanted in zip(
+            windows, input.shape[-dims:], output_size[-dims:], strict=True
+        ):
             least = window.span(size)
             if surely(wanted < least) or surely(wanted >= least + window.stride):
                 raise errors.ValueError(
@@ -169,7 +186,9 @@ class _ConvTransposeNd(_ConvNd):
             input, output_size, stride, padding, self.kernel_size, self._dims, dilation
         )
         convolve = type(self)._convolve
-        return convolve(input, self.weight, self.bias, stride, padding, extras, self.groups, dilation)
+        return convolve(
+            input, self.weight, self.bias, stride, padding, extras, self.groups, dilation
+        )
 
 
 class _LazyConv(LazyModuleMixin, _ConvNd):

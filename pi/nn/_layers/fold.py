@@ -8,7 +8,7 @@ from pi.nn._functional.fold import fold, unfold
 from pi.nn._module import Module
 from pi.nn._settings import settings
 
-__all__ = ['Fold', 'Unfold']
+__all__ = ["Fold", "Unfold"]
 
 
 class Unfold(Module):
@@ -32,7 +32,12 @@ class Fold(Module):
     """Puts columns back as patches of an image, adding them where they overlap."""
 
     def __init__(
-        self, output_size: Sizes, kernel_size: Sizes, dilation: Sizes = 1, padding: Sizes = 0, stride: Sizes = 1
+        self,
+        output_size: Sizes,
+        kernel_size: Sizes,
+        dilation: Sizes = 1,
+        padding: Sizes = 0,
+        stride: Sizes = 1,
     ) -> None:
         super().__init__()
         self.output_size, self.kernel_size, self.dilation = output_size, kernel_size, dilation

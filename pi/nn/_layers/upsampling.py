@@ -11,7 +11,14 @@ from pi.nn._functional.sampling import Factors, interpolate
 from pi.nn._module import Module
 from pi.nn._settings import settings
 
-__all__ = ['ChannelShuffle', 'PixelShuffle', 'PixelUnshuffle', 'Upsample', 'UpsamplingBilinear2d', 'UpsamplingNearest2d']
+__all__ = [
+    "ChannelShuffle",
+    "PixelShuffle",
+    "PixelUnshuffle",
+    "Upsample",
+    "UpsamplingBilinear2d",
+    "UpsamplingNearest2d",
+]
 
 
 class Upsample(Module):
