@@ -9,7 +9,7 @@ import numpy as np
 
 from pi._base import dtypes, errors
 from pi._base.size import wrap_dim
-from pi._base.symbolic import IntLike, same
+from pi._base.symbolic import IntLike, same, sym_max
 from pi._core import deferred, scalars, trace
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
@@ -106,6 +106,9 @@ def repeat_interleave(
 ) -> Tensor:
     """Repeats each entry of a dim, or each element. Given counts alone, repeats their indices."""
     if repeats is None:
+        if output_size is None and input.dtype._category == dtypes.INTEGER:
+            # Constant counts then give a static size.
+            output_size = sym_max(scalars.item(aten.sum(input)), 0)
         return aten.repeat_interleave.Tensor(input, output_size=output_size)
     if not isinstance(repeats, Tensor):
         return aten.repeat_interleave.self_int(input, repeats, dim, output_size=output_size)

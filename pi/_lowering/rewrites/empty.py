@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from pi._base import dtypes
-from pi._base.symbolic import same
+from pi._base import dtypes, symbolic
+from pi._base.symbolic import Symbolic, same
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._infer.meta import TensorMeta
@@ -18,13 +19,23 @@ def is_empty(meta: Any) -> bool:
     return isinstance(meta, TensorMeta) and any(same(size, 0) for size in meta.shape)
 
 
+def _symbols(items: Iterable[Any]) -> Iterator[Symbolic]:
+    for item in items:
+        if isinstance(item, (Tensor, TensorMeta)):
+            yield from _symbols(item.shape)
+        else:
+            yield from _symbols(item) if isinstance(item, tuple) else symbolic.leaves(item)
+
+
 @rewrite("*", targets=TARGETS, priority=100)
-def empty_results(site: Site, *_: Any) -> list[Tensor] | None:
+def empty_results(site: Site, *operands: Any) -> list[Tensor] | None:
     """Passes divide by the sizes of empty results, or refuse them, though nothing is computed."""
-    if site.name == _FACTORY or not site.name.startswith(("aten.", "prims.")):
-        return None
     if not site.results or not all(map(is_empty, site.results)):
+        return None
+    if site.name == _FACTORY or not site.name.startswith(("aten.", "prims.")):
         return None
     if any(meta.dtype._code < 0 or meta.dtype in dtypes.QUANTIZED for meta in site.results):
         return None  # No factory makes these.
+    if not {*_symbols(site.results)} <= {*_symbols(operands)}:
+        return None  # Only the op itself can tell the other sizes.
     return [aten.empty(meta.shape, dtype=meta.dtype) for meta in site.results]
