@@ -87,6 +87,11 @@ def _elementwise_order(shape: Shape, operands: Sequence[TensorMeta]) -> list[int
     return order[::-1]
 
 
+def order_of(meta: TensorMeta) -> list[int]:
+    """A tensor's dims, from the outermost in memory to the innermost."""
+    return _elementwise_order(meta.shape, [meta])
+
+
 def following(result: TensorMeta, *operands: TensorMeta) -> TensorMeta:
     """`result`, with its dims laid out in the order of the operands'."""
     strides = strides_in_order(result.shape, _elementwise_order(result.shape, operands))
@@ -144,7 +149,7 @@ def lay_out(schema: OpSchema, result: TensorMeta, operands: Sequence[TensorMeta]
         return following(result, *operands)
     if name in KEEP_CHANNELS_LAST and result.rank == first.rank >= 4:
         order = _channels_last(first.rank)
-        kept = not first.is_contiguous and _elementwise_order(first.shape, [first]) == order
+        kept = not first.is_contiguous and order_of(first) == order
         strides = strides_in_order(result.shape, order) if kept else None
         return tensor(result.shape, result.dtype, strides, first.guessed)
     return tensor(result.shape, result.dtype, guessed=True)

@@ -9,8 +9,9 @@ from pi._base.symbolic import IntLike
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._functions.publishing import in_place, plain, tensor_methods
-from pi._functions.shapes import axes, pieces, reshaping
+from pi._functions.shapes import axes, pieces, reshaping, storage
 from pi._functions.shapes.axes import adjoint, movedim, swapaxes
+from pi._functions.shapes.copies import copying, rebinding
 from pi._functions.shapes.diagonals import diag, diagflat
 from pi._functions.shapes.joining import (
     block_diag,
@@ -46,9 +47,15 @@ from pi._functions.shapes.reshaping import (
     ravel,
     squeeze,
 )
+from pi._functions.shapes.storage import as_strided, as_strided_scatter, resize_as_
 
 __all__ = [
     "adjoint",
+    "alias_copy",
+    "as_strided",
+    "as_strided_",
+    "as_strided_copy",
+    "as_strided_scatter",
     "atleast_1d",
     "atleast_2d",
     "atleast_3d",
@@ -67,8 +74,11 @@ __all__ = [
     "diag_embed",
     "diagflat",
     "diagonal",
+    "diagonal_copy",
+    "diagonal_scatter",
     "dsplit",
     "dstack",
+    "expand_copy",
     "flatten",
     "flip",
     "fliplr",
@@ -79,33 +89,52 @@ __all__ = [
     "moveaxis",
     "movedim",
     "narrow",
+    "narrow_copy",
     "permute",
+    "permute_copy",
     "ravel",
     "repeat_interleave",
     "reshape",
+    "resize_as_",
     "roll",
     "rot90",
     "row_stack",
     "select",
+    "select_copy",
+    "select_scatter",
+    "slice_copy",
+    "slice_scatter",
     "split",
+    "split_copy",
     "split_with_sizes",
+    "split_with_sizes_copy",
     "squeeze",
+    "squeeze_copy",
     "stack",
     "swapaxes",
     "swapdims",
     "t",
+    "t_copy",
     "tensor_split",
     "tile",
     "transpose",
+    "transpose_copy",
     "tril",
     "triu",
     "unbind",
+    "unbind_copy",
     "unflatten",
+    "unfold_copy",
     "unsafe_chunk",
     "unsafe_split",
+    "unsafe_split_with_sizes",
     "unsqueeze",
+    "unsqueeze_copy",
     "view_as_complex",
+    "view_as_complex_copy",
     "view_as_real",
+    "view_as_real_copy",
+    "view_copy",
     "vsplit",
     "vstack",
 ]
@@ -113,6 +142,7 @@ __all__ = [
 broadcast_to = plain("broadcast_to")
 diag_embed = plain("diag_embed")
 diagonal = plain("diagonal")
+diagonal_scatter = plain("diagonal_scatter")
 flatten = plain("flatten")
 flip = plain("flip")
 fliplr = plain("fliplr")
@@ -122,6 +152,8 @@ reshape = plain("reshape")
 roll = plain("roll")
 rot90 = plain("rot90")
 select = plain("select")
+select_scatter = plain("select_scatter")
+slice_scatter = plain("slice_scatter")
 t = plain("t")
 tile = plain("tile")
 transpose = plain("transpose")
@@ -132,12 +164,34 @@ unsqueeze = plain("unsqueeze")
 view_as_complex = plain("view_as_complex")
 view_as_real = plain("view_as_real")
 
+alias_copy = plain("alias_copy")
+diagonal_copy = plain("diagonal_copy")
+expand_copy = plain("expand_copy")
+permute_copy = plain("permute_copy")
+select_copy = plain("select_copy")
+slice_copy = plain("slice_copy")
+t_copy = plain("t_copy")
+transpose_copy = plain("transpose_copy")
+unfold_copy = plain("unfold_copy")
+unsqueeze_copy = plain("unsqueeze_copy")
+view_copy = plain("view_copy")
+as_strided_copy = copying(as_strided)
+narrow_copy = copying(narrow)
+split_with_sizes_copy = copying(split_with_sizes)
+squeeze_copy = copying(squeeze)
+unbind_copy = copying(unbind)
+view_as_complex_copy = copying(view_as_complex)
+view_as_real_copy = copying(view_as_real)
+split_copy = copying(plain("split"))
+as_strided_ = rebinding(as_strided)
+
 concat = concatenate = cat
 moveaxis = movedim
 row_stack = vstack
 swapdims = transpose
 unsafe_chunk = chunk
 unsafe_split = split
+unsafe_split_with_sizes = split_with_sizes
 
 
 @tensor_methods
@@ -149,11 +203,14 @@ class Methods:
     __iter__ = pieces.iterate
 
     adjoint = adjoint
+    as_strided = as_strided
+    as_strided_scatter = as_strided_scatter
     chunk = chunk
     diag = diag
     diag_embed = diag_embed
     diagflat = diagflat
     diagonal = diagonal
+    diagonal_scatter = diagonal_scatter
     dsplit = dsplit
     flatten = flatten
     fliplr = fliplr
@@ -162,11 +219,14 @@ class Methods:
     moveaxis = moveaxis
     movedim = movedim
     narrow = narrow
+    narrow_copy = narrow_copy
     ravel = ravel
     repeat_interleave = repeat_interleave
     roll = roll
     rot90 = rot90
     select = select
+    select_scatter = select_scatter
+    slice_scatter = slice_scatter
     split_with_sizes = split_with_sizes
     swapaxes = swapaxes
     swapdims = swapdims
@@ -183,12 +243,21 @@ class Methods:
     vsplit = vsplit
     expand_as = plain("expand_as")
     reshape_as = plain("reshape_as")
+    storage_offset = storage.storage_offset
     unfold = plain("unfold")
     view = reshaping.view
     view_as = reshaping.view_as
 
+    as_strided_ = as_strided_
+    resize_ = storage.resize_
+    resize_as_ = resize_as_
+    set_ = storage.set_
+    swapaxes_ = rebinding(swapaxes)
+    swapdims_ = transpose_ = rebinding(transpose)
+    t_ = rebinding(t)
     tril_ = in_place(tril)
     triu_ = in_place(triu)
+    unsqueeze_ = rebinding(unsqueeze)
 
     # These take their lists spread out too, as in `x.permute(1, 0)`.
 
@@ -212,6 +281,8 @@ class Methods:
 
     def squeeze(self: Any, *dims: Any, dim: Any = None) -> Tensor:
         return reshaping.squeeze(self, listed(dims, dim))
+
+    squeeze_ = rebinding(squeeze)
 
     def tile(self: Any, *counts: Any, dims: Any = None) -> Tensor:
         return aten.tile(self, listed(counts, dims))

@@ -108,6 +108,13 @@ def _new_shape(site: Site, self: Tensor, *operands: Any) -> list[Any]:
     return _resolved(sizes, self.numel())
 
 
+def _is_plain_split(shape: Shape, dim: int, sizes: Shape) -> bool:
+    """Whether an `unflatten` to `shape` is one that `_split_dim` might have emitted."""
+    is_spelt_out = dim >= 0 and same(sizes, shape[dim : dim + len(sizes)])
+    splits = len(sizes) > 1 and not any(same(size, 1) for size in sizes)
+    return is_spelt_out and splits and any(isinstance(size, SymInt) for size in sizes)
+
+
 @rewrite(
     "aten.view",
     "aten.reshape",
@@ -123,12 +130,8 @@ def dynamic_reshape(site: Site, self: Tensor, *operands: Any) -> Tensor | None:
     if not (self._meta.is_dynamic or site.result.is_dynamic):
         return None
     shape = _new_shape(site, self, *operands)
-    if site.name == "aten.unflatten.int":
-        dim, sizes = operands
-        is_plain = dim >= 0 and len(sizes) > 1 and not any(same(size, 1) for size in sizes)
-        if is_plain and any(isinstance(size, SymInt) for size in sizes):
-            if same(sizes, shape[dim : dim + len(sizes)]):
-                return None
+    if site.name == "aten.unflatten.int" and _is_plain_split(shape, *operands):
+        return None
     typed = zip(site.result.shape, shape, strict=True)
     return _regrouped(self, [known if isinstance(known, int) else size for known, size in typed])
 
