@@ -1,0 +1,167 @@
+"""Gathers and scatters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pi._base import dtypes, errors
+from pi._base.size import wrap_dim
+from pi._base.symbolic import same
+from pi._core import scalars
+from pi._core.ops import aten
+from pi._core.tensor import Tensor
+from pi._functions.indexing.searching import count_below
+from pi._infer.rules.indexing import selection
+from pi._lowering.rewrites.masks import has_mask, truth, without_masks
+from pi._lowering.table import TARGETS, Site, rewrite
+
+Indices = Sequence["Tensor | None"]
+
+_SCATTERS = ("aten.scatter.src", "aten.scatter_add", "aten.scatter_reduce.two")
+_PUT = "aten.index_put.hacked_twin"
+_PUTS = (_PUT, "aten.index_put", "aten._index_put_impl", "aten._unsafe_index_put.hacked_twin")
+
+
+def _with_dims(tensor: Tensor, before: int, after: int) -> Tensor:
+    return tensor[(None,) * before + (...,) + (None,) * after] if before or after else tensor
+
+
+def _added(add: Callable[[Tensor, Tensor], Tensor], target: Tensor, source: Tensor) -> Tensor:
+    """Runs an accumulating op on bools or complex numbers by way of numbers that it can add."""
+    if target.dtype.is_complex:
+        parts = (add(part(target), part(source)) for part in (aten.real, aten.imag))
+        return aten.complex(*parts)
+    return add(*(aten.to.dtype(x, dtypes.int64) for x in (target, source))) != 0
+
+
+def _is_hard_to_add(tensor: Tensor) -> bool:
+    return tensor.dtype is dtypes.bool or tensor.dtype.is_complex
+
+
+@rewrite(*_PUTS, targets=TARGETS, priority=2)
+def put_by_mask(site: Site, self: Tensor, indices: Indices, values: Tensor, add: bool, *_: Any) -> Any:
+    """Masks go through the faulty `nonzero`, even where a `where` would do."""
+    if not has_mask(indices):
+        return None
+    (dim, mask), *others = [(at, index) for at, index in enumerate(indices) if index is not None]
+    after = self.ndim - dim - mask.ndim
+    if others or (values.ndim > after and not same(values.shape[-after - 1], 1)):
+        return aten.index_put(self, without_masks(indices), values, add)
+    for _dim in range(mask.ndim - 1 if values.ndim > after else 0):
+        values = aten.unsqueeze(values, -after - 1)
+    return aten.where(_with_dims(truth(mask), 0, after), self + values if add else values, self)
+
+
+@rewrite(*_PUTS, targets=TARGETS, priority=1)
+def put_adding_bools_or_complex(
+    site: Site, self: Tensor, indices: Indices, values: Tensor, add: bool, *_: Any
+) -> Tensor | None:
+    """Bools are added modulo 2, and complex numbers are refused."""
+    if not (add and _is_hard_to_add(self)):
+        return None
+    return _added(lambda a, b: aten.index_put(a, indices, b, True), self, values)
+
+
+@rewrite(*_PUTS, targets=TARGETS)
+def put_row_by_row(
+    site: Site, self: Tensor, indices: Indices, values: Tensor, add: bool, *_: Any
+) -> Tensor | None:
+    """Negative, non-adjacent and broadcast indices are refused or misread.
+
+    What is lowered rightly is a list of updates: vectors that index the leading dims, all of one
+    length, and as many whole slices.
+    """
+    metas = [None if index is None else index._meta for index in indices]
+    before, picked, after, _counted = selection(self._meta, metas)
+    shape = [*before, *picked, *after]
+    if any(same(size, 0) for size in shape):
+        return self
+    if site.name == _PUT and same(values.shape, shape) and _are_rows(metas):
+        return None
+    named = 1 + max(dim for dim, index in enumerate(indices) if index is not None)
+    leading = shape[: len(shape) - (self.ndim - named)]
+    kept = (axis for axis in range(len(leading)) if not 0 <= axis - len(before) < len(picked))
+    vectors = []
+    for index, size in zip(indices[:named], self.shape, strict=False):
+        if index is None:
+            index, last = aten.arange(size), next(kept)
+        else:
+            index, last = aten.to.dtype(index, dtypes.int64), len(before) + len(picked) - 1
+            index = aten.where(index < 0, index + size, index)
+        index = _with_dims(index, 0, len(leading) - 1 - last)
+        vectors.append(aten.flatten(aten.expand(index, leading)))
+    values = aten.expand(values, shape)
+    rows = aten.flatten(values, 0, len(leading) - 1) if leading else values[None]
+    return aten.index_put.hacked_twin(self, vectors, rows, add)
+
+
+def _are_rows(indices: Sequence[Any]) -> bool:
+    return all(x.rank == 1 and same(x.numel, 1) == same(indices[0].numel, 1) for x in indices)
+
+
+@rewrite("aten.gather", "aten.index_select", "aten.scatter.value", *_SCATTERS, targets=TARGETS, priority=2)
+def along_a_plain_dim(site: Site, self: Tensor, dim: int, index: Tensor, *rest: Any) -> Any:
+    """The conversions crash on a negative dim, and refuse 0-dim operands and an empty index."""
+    if same(index.numel(), 0):
+        return self
+    operands = [self, dim, index, *rest]
+    if dim >= 0 and all(x.ndim for x in operands if isinstance(x, Tensor)):
+        return None
+    operands = [x[None] if isinstance(x, Tensor) and not x.ndim else x for x in operands]
+    operands[1] = wrap_dim(dim, self.ndim)
+    result = site.again(*operands)
+    return result if site.result.rank else aten.squeeze.dim(result, 0)
+
+
+@rewrite("aten.scatter.value", targets=TARGETS)
+def scatter_a_number(site: Site, self: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
+    """The decomposition gives the number another dtype than the target's."""
+    source = aten.expand(scalars.to_tensor(value, self.dtype), index.shape)
+    return aten.scatter.src(self, dim, index, source)
+
+
+@rewrite("aten.scatter.reduce", targets=TARGETS)
+def scatter_with_reduce(
+    site: Site, self: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str
+) -> Tensor:
+    """It has no lowering."""
+    if reduce == "add":
+        return aten.scatter_add(self, dim, index, source)
+    return aten.scatter_reduce(self, dim, index, source, "prod")
+
+
+@rewrite("aten.scatter_add", "aten.scatter_reduce.two", priority=1)
+def scatter_bools_or_complex(
+    site: Site, self: Tensor, dim: int, index: Tensor, source: Tensor, *options: Any
+) -> Tensor | None:
+    """Bools are treated as signed integers of one bit, and complex numbers crash."""
+    if not _is_hard_to_add(self):
+        return None
+    if self.dtype.is_complex and "prod" in options:
+        raise errors.UnsupportedError(f"{site.name}: products of complex numbers have no lowering")
+    return _added(lambda a, b: site.again(a, dim, index, b), self, source)
+
+
+@rewrite("aten.scatter_reduce.two")
+def scatter_reduce_integers(
+    site: Site, self: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, own: bool
+) -> Tensor | None:
+    """The mean of integers is rounded towards zero, and bytes are compared as if signed."""
+    if reduce == "mean" and not self.dtype.is_floating_point:
+
+        def total(target: Tensor, terms: Tensor) -> Tensor:
+            return aten.scatter_reduce(target, dim, index, terms, "sum", include_self=own)
+
+        counts = total(*(aten.ones_like(x, dtype=dtypes.int64) for x in (self, source)))
+        return aten.to.dtype(total(self, source) // counts, self.dtype)
+    if self.dtype is dtypes.uint8 and reduce.endswith(("max", "min")):
+        target, source = (aten.to.dtype(x, dtypes.int32) for x in (self, source))
+        return aten.to.dtype(site.again(target, dim, index, source), self.dtype)
+    return None
+
+
+@rewrite("aten.bucketize.Tensor", targets=TARGETS)
+def bucketize(site: Site, self: Tensor, boundaries: Tensor, out_int32: bool, right: bool) -> Tensor:
+    """The decomposition refuses dynamic or empty boundaries, and misplaces NaN."""
+    return count_below(boundaries, self, right, out_int32)

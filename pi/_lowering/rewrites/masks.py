@@ -1,0 +1,112 @@
+"""Ops that select by a mask. All come down to a running count, a scatter and a gather."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from pi._base import dtypes
+from pi._base.symbolic import IntLike, same, sym_max
+from pi._core import scalars
+from pi._core.ops import aten
+from pi._core.tensor import Tensor
+from pi._functions.indexing import unravel_index
+from pi._infer.prelude import broadcast
+from pi._infer.rules.indexing import MASKS
+from pi._lowering.table import TARGETS, Site, rewrite
+
+# An empty result whose other sizes depend on data cannot come from a factory: it must be counted.
+AHEAD_OF_EMPTY_RESULTS = 200
+
+
+def truth(tensor: Tensor) -> Tensor:
+    if tensor.dtype.is_complex:
+        return (aten.real(tensor) != 0) | (aten.imag(tensor) != 0)
+    return tensor if tensor.dtype is dtypes.bool else tensor != 0
+
+
+def _ones_where(tensor: Tensor) -> Tensor:
+    return aten.to.dtype(truth(aten.flatten(tensor)), dtypes.int64)
+
+
+def _first_positions(ones: Tensor, size: IntLike) -> Tensor:
+    """Where the first `size` ones of a vector are. Zeros follow the last."""
+    counts = aten.cumsum(ones, 0)
+    slots = aten.where((ones != 0) & (counts <= size), counts, 0)  # Slot 0 takes all the rest.
+    room = aten.zeros([size + 1], dtype=dtypes.int64)
+    return aten.scatter.src(room, 0, slots, aten.arange(ones.numel()))[1:]
+
+
+def _positions(tensor: Tensor) -> Tensor:
+    """Where the flattened tensor is not zero."""
+    if same(tensor.numel(), 0):
+        return aten.empty([0], dtype=dtypes.int64)
+    ones = _ones_where(tensor)
+    return _first_positions(ones, sym_max(scalars.item(aten.sum(ones)), 0))
+
+
+def _coordinates(positions: Tensor, of: Tensor) -> Tensor:
+    if not of.ndim:
+        return aten.new_empty(positions, [positions.numel(), 0])
+    return aten.stack(unravel_index(positions, of.shape), 1)
+
+
+def has_mask(indices: Sequence[Tensor | None]) -> bool:
+    return any(index is not None and index.dtype in MASKS for index in indices)
+
+
+def without_masks(indices: Sequence[Tensor | None]) -> list[Tensor | None]:
+    """The same selection, with one vector of positions for each dim of a mask."""
+    plain: list[Tensor | None] = []
+    for index in indices:
+        if index is not None and index.dtype in MASKS:
+            plain += unravel_index(_positions(index), index.shape)
+        else:
+            plain.append(index)
+    return plain
+
+
+@rewrite("aten.nonzero", "aten.nonzero_numpy", targets=TARGETS, priority=AHEAD_OF_EMPTY_RESULTS)
+def nonzero(site: Site, self: Tensor) -> Any:
+    """The decomposition is right only for some vectors, and `nonzero_numpy` has none."""
+    if site.name == "aten.nonzero":
+        return _coordinates(_positions(self), self)
+    return unravel_index(_positions(self), self.shape or [1])
+
+
+@rewrite("aten.nonzero_static", targets=TARGETS)
+def nonzero_static(site: Site, self: Tensor, size: IntLike, fill_value: IntLike) -> Tensor:
+    """It has no lowering."""
+    if same(self.numel(), 0):
+        return aten.full(site.result.shape, fill_value, dtype=dtypes.int64)
+    ones = _ones_where(self)
+    found = aten.arange(size) < aten.sum(ones)
+    return aten.where(found[:, None], _coordinates(_first_positions(ones, size), self), fill_value)
+
+
+@rewrite("aten.masked_select", targets=TARGETS, priority=AHEAD_OF_EMPTY_RESULTS)
+def masked_select(site: Site, self: Tensor, mask: Tensor) -> Tensor:
+    """It has no lowering."""
+    shape = broadcast(self.shape, mask.shape)
+    flat = aten.flatten(aten.expand(self, shape))
+    return aten.index_select(flat, 0, _positions(aten.expand(mask, shape)))
+
+
+@rewrite("aten.masked_scatter", targets=TARGETS)
+def masked_scatter(site: Site, self: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    """The decomposition does not broadcast the target, and reads ahead of the source's start."""
+    shape = site.result.shape
+    counts = aten.cumsum(_ones_where(aten.expand(mask, shape)), 0)
+    padded = aten.cat([aten.new_zeros(source, [1]), aten.flatten(source)])
+    return aten.where(mask, aten.reshape(aten.index_select(padded, 0, counts), shape), self)
+
+
+@rewrite(
+    "aten.index.Tensor",
+    "aten.index.Tensor_hacked_twin",
+    targets=TARGETS,
+    priority=AHEAD_OF_EMPTY_RESULTS,
+)
+def index_by_mask(site: Site, self: Tensor, indices: Sequence[Tensor | None]) -> Tensor | None:
+    """A mask is taken for a tensor of positions."""
+    return aten.index.Tensor(self, without_masks(indices)) if has_mask(indices) else None
