@@ -21,7 +21,9 @@ def _tally(positions: Tensor, size: IntLike) -> Tensor:
 
 
 @rewrite("aten.embedding_bag.padding_idx", "aten._embedding_bag", targets=TARGETS)
-def embedding_bag(site: Site, weight: Tensor, indices: Tensor, offsets: Tensor, *options: Any) -> Any:
+def embedding_bag(
+    site: Site, weight: Tensor, indices: Tensor, offsets: Tensor, *options: Any
+) -> Any:
     """Only plain sums are lowered, and the other results are left unset."""
     _, mode, _, factors, _, padding = options
     (bags, width), count = site.result.shape, indices.numel()

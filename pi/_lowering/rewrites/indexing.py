@@ -40,7 +40,9 @@ def _is_hard_to_add(tensor: Tensor) -> bool:
 
 
 @rewrite(*_PUTS, targets=TARGETS, priority=2)
-def put_by_mask(site: Site, self: Tensor, indices: Indices, values: Tensor, add: bool, *_: Any) -> Any:
+def put_by_mask(
+    site: Site, self: Tensor, indices: Indices, values: Tensor, add: bool, *_: Any
+) -> Any:
     """Masks go through the faulty `nonzero`, even where a `where` would do."""
     if not has_mask(indices):
         return None
@@ -77,7 +79,11 @@ def put_row_by_row(
     shape = [*before, *picked, *after]
     if any(same(size, 0) for size in shape):
         return self
-    if site.name == _PUT and same(values.shape, shape) and _are_rows(metas):
+    if (
+        site.name == _PUT
+        and _fills(values, shape)
+        and all(_fills(x, picked[-1:] or [1]) for x in indices)
+    ):
         return None
     named = 1 + max(dim for dim, index in enumerate(indices) if index is not None)
     leading = shape[: len(shape) - (self.ndim - named)]
@@ -96,11 +102,19 @@ def put_row_by_row(
     return aten.index_put.hacked_twin(self, vectors, rows, add)
 
 
-def _are_rows(indices: Sequence[Any]) -> bool:
-    return all(x.rank == 1 and same(x.numel, 1) == same(indices[0].numel, 1) for x in indices)
+def _fills(tensor: Any, shape: Sequence[Any]) -> bool:
+    """Whether a tensor that broadcasts to this shape has it already."""
+    return [same(size, 1) for size in tensor.shape] == [same(size, 1) for size in shape]
 
 
-@rewrite("aten.gather", "aten.index_select", "aten.scatter.value", *_SCATTERS, targets=TARGETS, priority=2)
+@rewrite(
+    "aten.gather",
+    "aten.index_select",
+    "aten.scatter.value",
+    *_SCATTERS,
+    targets=TARGETS,
+    priority=2,
+)
 def along_a_plain_dim(site: Site, self: Tensor, dim: int, index: Tensor, *rest: Any) -> Any:
     """The conversions crash on a negative dim, and refuse 0-dim operands and an empty index."""
     if same(index.numel(), 0):
