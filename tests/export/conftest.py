@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture(params=["reference", "iree"])
+def backend(request):
+    return request.param
