@@ -93,7 +93,7 @@ class Trace(_C.Trace):
             raise errors.TraceError("the insertion point is in another context than the operands")
         before = point.ref_operation
         site = point.block, before, before is None and point.block == self.entry
-        if site != self._site:
+        if before is not None or self._site[1] is not None or site != self._site:
             self.aim(*site)
 
     def catch_up(self) -> None:

@@ -15,7 +15,7 @@ from pi._export.function import FunctionTrace
 from pi._export.model import Survey
 from pi._export.program import Program
 from pi._export.signature import Signature, port_of
-from pi._export.weights import MODES, Weights
+from pi._export.weights import MODES, StateWasReadError, Weights
 
 
 class _Entry(NamedTuple):
@@ -55,10 +55,17 @@ def export(
 
 
 def _program(entries: dict[str, _Entry], sizes: specs.Sizes, survey: Survey, mode: str) -> Program:
-    with building(context.new_context()) as module:
-        shared = Weights(module, survey, mode, set(entries))
-        traced = {key: _trace(module, key, entry, sizes, shared) for key, entry in entries.items()}
-        return finish(module, traced, sizes, shared)
+    state: set[Any] = set()
+    while True:
+        with building(context.new_context()) as module:
+            shared = Weights(module, survey, weights, set(entries))
+            shared.known_state = state
+            traced = {key: _trace(module, key, x, sizes, shared) for key, x in entries.items()}
+            try:
+                return finish(module, traced, sizes, shared)
+            except StateWasReadError as error:
+                # `.item()` gave a constant for what is state. Traced again, it gives a symbol.
+                state |= error.cells
 
 
 @contextmanager

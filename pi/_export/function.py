@@ -9,7 +9,7 @@ from torch_mlir import ir
 
 from pi._base import dtypes, errors, symbolic, trees
 from pi._base.symbolic import Symbolic, SymBool, same
-from pi._core import _C, aliasing, constants, locations, scalars
+from pi._core import _C, aliasing, locations, scalars
 from pi._core.tensor import Tensor
 from pi._core.trace import Trace
 from pi._export.signature import EntryPoint, Port, port_of
@@ -61,8 +61,6 @@ class FunctionTrace(Trace):
         return super().ignores(root) and not self._outlives(root)
 
     def observe(self, cell: _C.Cell, what: str) -> None:
-        if self._weights.is_external(cell) or self._weights.is_external(cell.root or cell):
-            constants.refuse(cell.meta, what, "a weight that is supplied at run time")
         self._weights.observe(cell, what)
 
     def note_rebinding(self, tensor: Tensor) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from torch_mlir import ir
 
 from pi._base import errors
-from pi._core import _C, deferred, literals, recipes
+from pi._core import _C, constants, deferred, literals, recipes
 from pi._core.tensor import Tensor
 from pi._core.trace import Trace
 from pi._export.model import Survey
@@ -14,18 +14,28 @@ from pi._export.signature import Port, port_of
 MODES = ("embedded", "external", "inputs")
 
 
+class StateWasReadError(errors.TraceError):
+    """Python read the values of tensors that the program turned out to write."""
+
+    def __init__(self, cells: set[_C.Cell]) -> None:
+        super().__init__("Python read the values of a tensor that changes from call to call")
+        self.cells = cells
+
+
 class Weights:
     """The deferred tensors of one program, which all of its entry points share."""
 
     def __init__(self, module: ir.Module, survey: Survey, mode: str, reserved: set[str]) -> None:
         self.survey, self.mode = survey, mode
         self.parameters: dict[str, Port] = {}
+        # What an earlier attempt at the same export found to be state.
+        self.known_state: set[_C.Cell] = set()
         self._body, self._context = module.body, module.context
         self._taken = set(reserved)
         self._symbols: dict[_C.Cell, str] = {}
         self._literals: dict[_C.Cell, ir.Attribute] = {}
         self._loads: dict[_C.Cell, dict[Trace, object]] = {}  # Capsules of SSA values.
-        self._observed: dict[_C.Cell, str] = {}
+        self._observed: set[_C.Cell] = set()
         self._state: dict[_C.Cell, None] = {}
 
     def _symbol(self, cell: _C.Cell, name: str) -> str:
@@ -35,9 +45,6 @@ class Weights:
             self._taken.add(name)
             self._symbols[cell] = name
         return self._symbols[cell]
-
-    def is_external(self, cell: _C.Cell) -> bool:
-        return self.mode != "embedded" and cell in self.survey.weights
 
     def load(self, trace: Trace, cell: _C.Cell, values: Tensor) -> Tensor:
         names = self.survey.weights.get(cell)
@@ -61,7 +68,12 @@ class Weights:
             loads.pop(trace, None)
 
     def observe(self, cell: _C.Cell, what: str) -> None:
-        self._observed[cell] = self._observed[cell.root or cell] = what
+        for source in (cell, cell.root or cell):
+            if self.mode != "embedded" and source in self.survey.weights:
+                constants.refuse(cell.meta, what, "a weight that is supplied at run time")
+            if source in self.known_state:
+                constants.refuse(cell.meta, what, "state that changes from call to call")
+            self._observed.add(source)
 
     def store(self, trace: Trace, cell: _C.Cell, values: Tensor) -> None:
         """Makes a deferred tensor state, and `values` what the next call finds in it."""
@@ -82,14 +94,11 @@ class Weights:
 
     def declare_state(self) -> None:
         """What any entry point writes, all must reload. That is known only at the end."""
+        if baked := self._observed.intersection(self._state):
+            raise StateWasReadError(baked)
         symbols = ir.SymbolTable(self._body.owner) if self._state else {}
         for cell in self._state:
             symbol, meta = self._symbols[cell], cell.meta
-            if cell in self._observed:
-                raise errors.TraceError(
-                    f"cannot give {self._observed[cell]}: it depends on {symbol!r}, which the "
-                    "program writes, so it changes from call to call. Use pi.cond or pi.where"
-                )
             if symbol in symbols:
                 symbols[symbol].attributes["is_mutable"] = ir.UnitAttr.get()
             else:

@@ -186,7 +186,7 @@ def test_arguments_and_results_nest():
         ((randn(9, 4),) * 2, "outside the bounds"),
         ((randn(0, 4),) * 2, "outside the bounds"),
         ((randn(3, 4),) * 2, "with n=3, expected"),
-        ((X, X.tolist()), "takes arrays"),
+        ((X, X.tolist()), "must be an array"),
     ],
 )
 def test_the_callable_checks_its_inputs(args, message):

@@ -1,0 +1,19 @@
+"""Ops on ints, floats and bools."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pi._base import dtypes
+from pi._base.symbolic import Symbolic
+from pi._core import scalars
+from pi._core.ops import aten
+from pi._lowering.table import Site, rewrite
+
+
+@rewrite("aten.Int.float")
+def float_to_int(site: Site, number: Any) -> Any:
+    """No target converts it."""
+    if not isinstance(number, Symbolic):
+        return None
+    return aten.item(aten.to.dtype(scalars.to_tensor(number, dtypes.float64), dtypes.int64))
