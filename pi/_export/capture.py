@@ -58,7 +58,7 @@ def _program(entries: dict[str, _Entry], sizes: specs.Sizes, survey: Survey, mod
     state: set[Any] = set()
     while True:
         with building(context.new_context()) as module:
-            shared = Weights(module, survey, weights, set(entries))
+            shared = Weights(module, survey, mode, set(entries))
             shared.known_state = state
             traced = {key: _trace(module, key, x, sizes, shared) for key, x in entries.items()}
             try:
