@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from pi._base import dtypes, errors
-from pi._base.size import wrap_dims
+from pi._base.size import wrap_dim, wrap_dims
+from pi._core import scalars
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
+from pi._core.trace import require
 
 Dims: TypeAlias = "int | Sequence[int] | None"
 
@@ -46,3 +48,25 @@ def require_floating(name: str, input: Tensor, *, or_complex: bool = False) -> N
     if not (input.dtype.is_floating_point or (or_complex and input.dtype.is_complex)):
         kinds = "floating point or complex" if or_complex else "floating point"
         raise errors.DTypeError(f"{name}: needs a {kinds} tensor, but got {input._meta}")
+
+
+def require_values(
+    holds: Tensor, message: str, error: type[errors.Error] = errors.RuntimeError
+) -> None:
+    """Raises unless every element is true: now if they are constants, and otherwise at run time."""
+    condition = scalars.item(aten.all(holds))
+    if condition is False:
+        raise error(message)
+    require(condition, message)
+
+
+def along(vector: Tensor, dim: int, rank: int) -> Tensor:
+    """A vector, shaped to broadcast along `dim` of a tensor of this rank."""
+    for _ in range(wrap_dim(dim, rank) + 1, rank):
+        vector = aten.unsqueeze(vector, -1)
+    return vector
+
+
+def positions(input: Tensor, dim: int) -> Tensor:
+    """Each element's index along `dim`, shaped to broadcast with `input`."""
+    return along(aten.arange(input.shape[dim]), dim, input.ndim)

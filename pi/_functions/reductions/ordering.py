@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
+from pi._base import dtypes, errors
+from pi._base.size import wrap_dim
+from pi._base.symbolic import same
+from pi._core import scalars
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
+from pi._core.trace import require
 from pi._functions.publishing import named_results
+from pi._functions.reductions.dims import cast, positions, require_values
+from pi._functions.reductions.scans import cummax
+
+_INTERPOLATIONS = ("linear", "lower", "higher", "midpoint", "nearest")
 
 
 def sort(
@@ -36,3 +46,123 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: boo
 def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Any:
     """(values, indices) of the `k`-th smallest element along `dim`, counting from 1."""
     return named_results("kthvalue", "values", "indices")(*aten.kthvalue(input, k, dim, keepdim))
+
+
+def _sorted_along(name: str, input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+    """`sort` of a dim that must not be empty. A 0-dim tensor counts as a vector."""
+    rows = aten.atleast_1d(input)
+    size, refusal = rows.size(dim), f"{name}: dim {dim} of {input._meta} is empty"
+    if same(size, 0):
+        raise errors.IndexError(refusal)
+    require(size > 0, refusal)
+    return aten.sort(rows, dim)
+
+
+def _pick(name: str, ordered: tuple[Tensor, Tensor], dim: int, at: Tensor, keepdim: bool) -> Any:
+    picked = [aten.gather(each, dim, at) for each in ordered]
+    results = picked if keepdim else [aten.squeeze(each, dim) for each in picked]
+    return named_results(name, "values", "indices")(*results)
+
+
+def _median(name: str, input: Tensor, dim: int | None, keepdim: bool) -> Any:
+    if input.dtype is dtypes.bool:
+        raise errors.DTypeError(f"{name}: does not take {input._meta}: convert it with .int()")
+    if dim is None:
+        if same(input.numel(), 0):
+            return cast(scalars.to_tensor(math.nan, dtypes.float32), input.dtype)
+        return _median(name, input.flatten(), 0, False).values
+    ordered = _sorted_along(name, input, dim)
+    size, numbers = ordered[0].shape[dim], (~aten.isnan(ordered[0])).sum(dim, keepdim=True)
+    if name == "median":  # The first NaN is the median of any slice that has one.
+        at = aten.where(numbers < size, numbers, (size - 1) // 2)
+    else:
+        at = aten.where(numbers > 0, (numbers - 1) >> 1, (size - 1) // 2)
+    return _pick(name, ordered, dim, at, keepdim and input.ndim > 0)
+
+
+def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+    """The middle element, or the lower of the two; with `dim`, (values, indices)."""
+    return _median("median", input, dim, keepdim)
+
+
+def nanmedian(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+    """`median`, with NaNs left out."""
+    return _median("nanmedian", input, dim, keepdim)
+
+
+def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> Any:
+    """(values, indices) of the last of the most frequent elements. The smallest wins a tie."""
+    values, _ = ordered = _sorted_along("mode", input, dim)
+    index = positions(values, dim)
+    previous = aten.index_select(values, dim, (index.flatten() - 1).clamp_min(0))
+    starts = cummax(aten.where(values != previous, index, 0), dim).values
+    longest = (index - starts).argmax(dim, keepdim=True)
+    return _pick("mode", ordered, dim, longest, keepdim and input.ndim > 0)
+
+
+def _fractions(name: str, input: Tensor, q: Tensor | float) -> Tensor:
+    refusal = f"{name}: q must be in [0, 1]"
+    if not isinstance(q, Tensor):
+        require(q >= 0 and q <= 1, f"{refusal}, but is {q}")
+        return scalars.to_tensor(q, input.dtype)
+    require(q.ndim <= 1, f"{name}: q must be a number or a vector, not {q._meta}")
+    if q.dtype is not input.dtype:
+        raise errors.DTypeError(f"{name}: q {q._meta} must have the dtype of input {input._meta}")
+    require_values((q >= 0) & (q <= 1), refusal)
+    return q
+
+
+def _quantile(
+    name: str, input: Tensor, q: Tensor | float, dim: int | None, keepdim: bool, interpolation: str
+) -> Tensor:
+    if input.dtype not in (dtypes.float32, dtypes.float64):
+        raise errors.DTypeError(f"{name}: needs float32 or float64, but got {input._meta}")
+    if interpolation not in _INTERPOLATIONS:
+        raise errors.RuntimeError(f"{name}: interpolation must be one of {_INTERPOLATIONS}")
+    require(input.numel() > 0, f"{name}: {input._meta} is empty")
+    q = _fractions(name, input, q)
+    whole = dim is None or wrap_dim(dim, input.ndim) == input.ndim
+    values = aten.sort(input.flatten() if whole else input.movedim(dim, -1))[0]
+
+    size, numbers = values.shape[-1], (~aten.isnan(values)).sum(-1, keepdim=True)
+    rank = aten.atleast_1d(q) * (numbers - 1).clamp_min(0)
+    if name == "quantile":
+        rank = aten.where(numbers < size, size - 1, rank)
+    below, above = rank.floor(), rank.ceil()
+
+    def at(ranks: Tensor) -> Tensor:
+        return aten.gather(values, -1, ranks.long().clamp_max(size - 1))
+
+    if interpolation in ("linear", "midpoint"):
+        result = at(below).lerp(at(above), rank - below if interpolation == "linear" else 0.5)
+    else:
+        result = at({"lower": below, "higher": above}.get(interpolation, rank).round())
+    for kept in (
+        (range(input.ndim) if whole else [wrap_dim(dim or 0, input.ndim)]) if keepdim else ()
+    ):
+        result = result.unsqueeze(kept)
+    return result.movedim(-1, 0) if q.ndim else result.squeeze(-1)
+
+
+def quantile(
+    input: Tensor,
+    q: Tensor | float,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
+) -> Tensor:
+    """The value below which a fraction `q` of the elements lie. A vector `q` adds a first dim."""
+    return _quantile("quantile", input, q, dim, keepdim, interpolation)
+
+
+def nanquantile(
+    input: Tensor,
+    q: Tensor | float,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
+) -> Tensor:
+    """`quantile`, with NaNs left out."""
+    return _quantile("nanquantile", input, q, dim, keepdim, interpolation)

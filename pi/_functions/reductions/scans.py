@@ -2,9 +2,32 @@
 
 from __future__ import annotations
 
-from pi._base import dtypes
+from collections.abc import Callable
+from typing import Any
+
+from pi._base import dtypes, errors
+from pi._base.size import wrap_dim
+from pi._base.symbolic import bounds
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
+from pi._core.trace import require
+from pi._functions.publishing import named_results
+from pi._functions.reductions.dims import along, positions
+
+_LONGEST = 2**32
+
+
+def running(combine: Callable[..., Any], dim: int, *parts: Tensor) -> list[Tensor]:
+    """Scans with an associative `combine(*earlier, *later)`, doubling its reach at each step."""
+    size, rank = parts[0].shape[dim], parts[0].ndim
+    require(size <= _LONGEST, "the dim is too long to scan")
+    index, totals, reach = aten.arange(size), list(parts), 1
+    while reach < min(bounds(size)[1], _LONGEST):
+        source, reaches = (index - reach).clamp_min(0), along(index >= reach, dim, rank)
+        combined = combine(*(aten.index_select(total, dim, source) for total in totals), *totals)
+        totals = [aten.where(reaches, new, old) for new, old in zip(combined, totals, strict=True)]
+        reach *= 2
+    return totals
 
 
 def cumsum(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
@@ -20,3 +43,27 @@ def cumprod(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Te
 def logcumsumexp(input: Tensor, dim: int) -> Tensor:
     """log(cumsum(exp(input))), without overflow."""
     return aten.logcumsumexp(input, dim)
+
+
+def _running_extremum(name: str, holds: Callable[..., Tensor], input: Tensor, dim: int) -> Any:
+    def combine(best: Tensor, where: Tensor, value: Tensor, index: Tensor) -> list[Tensor]:
+        wins = holds(value, best) | aten.isnan(value)
+        return [aten.where(wins, value, best), aten.where(wins, index, where)]
+
+    dim = wrap_dim(dim, input.ndim)
+    if input.dtype.is_complex:
+        raise errors.DTypeError(f"{name}: complex numbers have no order, but got {input._meta}")
+    results = [aten.clone(input), aten.zeros_like(input, dtype=dtypes.int64)]
+    if input.ndim:
+        results = running(combine, dim, results[0], results[1] + positions(input, dim))
+    return named_results(name, "values", "indices")(*results)
+
+
+def cummax(input: Tensor, dim: int) -> Any:
+    """(values, indices) of the running maximum. Of equal elements, the last counts."""
+    return _running_extremum("cummax", aten.ge, input, dim)
+
+
+def cummin(input: Tensor, dim: int) -> Any:
+    """(values, indices) of the running minimum. Of equal elements, the last counts."""
+    return _running_extremum("cummin", aten.le, input, dim)

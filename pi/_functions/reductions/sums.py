@@ -6,11 +6,19 @@ from typing import Any
 
 from pi._base import dtypes, errors
 from pi._base.size import shape_text
-from pi._base.symbolic import same
+from pi._base.symbolic import same, sym_max
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._core.trace import require
-from pi._functions.reductions.dims import Dims, cast, listed, reduced, require_floating, widen
+from pi._functions.reductions.dims import (
+    Dims,
+    cast,
+    listed,
+    reduced,
+    require_floating,
+    require_values,
+    widen,
+)
 
 
 def sum(
@@ -156,6 +164,60 @@ def std_mean(
     """`std` and `mean`."""
     variance, average = var_mean(widen(input), dim, unbiased, keepdim, correction=correction)
     return cast(aten.sqrt(variance), input.dtype.to_real()), cast(average, input.dtype)
+
+
+def _check_weights(name: str, weights: Tensor, is_integral: bool, observations: Any) -> None:
+    if weights.dtype._category != (dtypes.INTEGER if is_integral else dtypes.FLOATING):
+        kind = "integers" if is_integral else "floating point"
+        raise errors.DTypeError(f"cov: {name} must be {kind}, not {weights._meta}")
+    require(
+        weights.ndim <= 1 and weights.numel() == observations,
+        f"cov: {name} {weights._meta} must have one weight for each of {observations} observations",
+    )
+    require_values(weights >= 0, f"cov: {name} must not be negative")
+
+
+def cov(
+    input: Tensor,
+    *,
+    correction: int = 1,
+    fweights: Tensor | None = None,
+    aweights: Tensor | None = None,
+) -> Tensor:
+    """The covariances of the rows. Columns are observations, with frequencies and weights."""
+    require(input.ndim <= 2, f"cov: needs at most 2 dims, but got {input._meta}")
+    if input.dtype is dtypes.bool:
+        raise errors.DTypeError(f"cov: does not take {input._meta}")
+    rows = cast(aten.atleast_2d(input), dtypes.floating(input.dtype))
+    size, weights = rows.shape[1], None
+    for name, given in (("fweights", fweights), ("aweights", aweights)):
+        if given is not None:
+            _check_weights(name, given, name == "fweights", size)
+            weights = given if weights is None else weights * given
+    if weights is None:
+        weighted = centred = rows - rows.mean(1, keepdim=True)
+        freedom = sym_max(size - correction, 0)
+    else:
+        total = weights.sum()
+        require_values((total != 0) | (size == 0), "cov: the weights sum to zero")
+        centred = rows - (rows * weights).sum(1, keepdim=True) / total
+        weighted = centred * weights
+        lost = 1 if aweights is None else (weights * aweights).sum() / total
+        freedom = (total - correction * lost).clamp_min(0)
+    covariances = aten.mm(centred, weighted.t().conj()) / freedom
+    return covariances.view(()) if same(rows.shape[0], 1) else covariances
+
+
+def corrcoef(input: Tensor) -> Tensor:
+    """Pearson's correlation coefficients of the rows."""
+    covariances = cov(input)
+    if not covariances.ndim:
+        return covariances / covariances
+    scale = covariances.diagonal().real.sqrt()
+    ratios = covariances / scale.unsqueeze(1) / scale
+    if ratios.dtype.is_complex:
+        return aten.complex(ratios.real.clamp(-1, 1), ratios.imag.clamp(-1, 1))
+    return ratios.clamp(-1, 1)
 
 
 def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:

@@ -4,19 +4,26 @@ from __future__ import annotations
 
 from typing import Any
 
+from pi._base import dtypes
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
+from pi._functions.reductions.dims import cast, widen
 from pi._lowering.table import TARGETS, Site, rewrite
 
 
-@rewrite(
-    "aten.softmax.int",
-    "aten.log_softmax.int",
-    "aten._softmax",
-    "aten._log_softmax",
-    "aten._safe_softmax",
-    targets=TARGETS,
-)
-def softmax_of_a_scalar(site: Site, self: Tensor, *_: Any) -> Tensor | None:
-    """The decomposition hangs on a 0-dim tensor."""
-    return None if self.ndim else aten.squeeze(site.again(aten.unsqueeze(self, 0), 0), 0)
+@rewrite("aten.log_softmax.int", "aten._log_softmax", targets=TARGETS)
+def converting_log_softmax(site: Site, self: Tensor, dim: int, option: Any) -> Tensor | None:
+    """The decomposition refuses a `dtype`, and does not widen half precision."""
+    dtype = site.result.dtype
+    if not option and dtypes.widened(dtype) is dtype:
+        return None
+    return cast(aten.log_softmax.int(widen(cast(self, dtype)), dim), dtype)
+
+
+@rewrite("aten._softmax_backward_data", "aten._log_softmax_backward_data", targets=TARGETS)
+def narrow_softmax_backward(site: Site, grad: Tensor, output: Tensor, dim: int, _: Any) -> Any:
+    """The decomposition ignores `input_dtype`, and does not widen half precision."""
+    dtype = site.result.dtype
+    if dtypes.widened(dtype) is dtype:
+        return None
+    return cast(site.again(widen(grad), widen(output), dim, dtypes.float32), dtype)

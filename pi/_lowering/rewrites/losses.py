@@ -1,0 +1,188 @@
+"""Losses. Each is computed in at least float32, and rounded once."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from pi._base import dtypes
+from pi._base.symbolic import same
+from pi._core.ops import aten
+from pi._core.tensor import Tensor
+from pi._functions.reductions.dims import along, cast, positions, require_values, widen
+from pi._infer.rules.losses import MEAN, NONE
+from pi._lowering.table import LINALG, TARGETS, Site, rewrite
+
+# What PyTorch adds, or clamps to, where it divides by something that may be zero.
+_TINY = 1e-12
+
+
+def _working(site: Site, *operands: Tensor) -> list[Tensor]:
+    dtype = dtypes.widened(site.result.dtype)
+    return [cast(operand, dtype) for operand in operands]
+
+
+def _reduce(site: Site, losses: Tensor, reduction: int, weight: Tensor | None = None) -> Tensor:
+    if weight is not None:
+        losses = losses * weight
+    if reduction != NONE:
+        losses = losses.mean() if reduction == MEAN else losses.sum()
+    return cast(losses, site.result.dtype)
+
+
+@rewrite("aten.mse_loss", "aten.l1_loss", targets=TARGETS)
+def broadcast_error(site: Site, self: Tensor, target: Tensor, reduction: int) -> Tensor | None:
+    """The decompositions take the difference to have the input's shape and dtype."""
+    if same(self.shape, target.shape) and self.dtype is target.dtype is site.result.dtype:
+        return None
+    error = self - target
+    return _reduce(site, error.square() if "mse" in site.name else error.abs(), reduction)
+
+
+@rewrite("aten.mse_loss_backward", targets=TARGETS)
+def mse_loss_backward(site: Site, grad: Tensor, self: Tensor, target: Tensor, how: int) -> Tensor:
+    """No target takes it."""
+    grad, self, target = _working(site, grad, self, target)
+    doubled = 2 * (self - target) * grad
+    return cast(doubled / self.numel() if how == MEAN else doubled, site.result.dtype)
+
+
+@rewrite("aten.kl_div", targets=TARGETS)
+def kl_div(site: Site, self: Tensor, target: Tensor, reduction: int, log_target: bool) -> Tensor:
+    """The decomposition gives NaN for a probability of 0, and does not broadcast."""
+    self, target = _working(site, self, target)
+    if log_target:
+        return _reduce(site, target.exp() * (target - self), reduction)
+    entropy = (target * target.log()).masked_fill(target == 0, 0)
+    return _reduce(site, entropy - target * self, reduction)
+
+
+@rewrite("aten.poisson_nll_loss", targets=TARGETS)
+def poisson_nll_loss(site: Site, input: Tensor, target: Tensor, *options: Any) -> Tensor:
+    """The decomposition refuses `full`, and neither broadcasts nor promotes."""
+    log_input, full, eps, reduction = options
+    input, target = _working(site, input, target)
+    losses = input.exp() - target * input if log_input else input - target * (input + eps).log()
+    if full:
+        stirling = target * target.log() - target + 0.5 * (2 * math.pi * target).log()
+        losses = losses + stirling.masked_fill(target <= 1, 0)
+    return _reduce(site, losses, reduction)
+
+
+@rewrite("aten.binary_cross_entropy", targets=TARGETS)
+def binary_cross_entropy(site: Site, self: Tensor, target: Tensor, weight: Any, how: int) -> Tensor:
+    """No target takes it."""
+    self, target = _working(site, self, target)
+    if site.target == LINALG:  # The others have no run-time checks.
+        inside = (self >= 0) & (self <= 1) & (target >= 0) & (target <= 1)
+        require_values(inside, "binary_cross_entropy: input and target must be in [0, 1]")
+    log_yes, log_no = self.log().clamp_min(-100), (-self).log1p().clamp_min(-100)
+    return _reduce(site, (target - 1) * log_no - target * log_yes, how, weight)
+
+
+@rewrite("aten.binary_cross_entropy_backward", targets=TARGETS)
+def binary_cross_entropy_backward(
+    site: Site, grad: Tensor, self: Tensor, target: Tensor, weight: Tensor | None, reduction: int
+) -> Tensor:
+    """No target takes it."""
+    grad, self, target = _working(site, grad, self, target)
+    slopes = grad * (self - target) / ((1 - self) * self).clamp_min(_TINY)
+    return _reduce(site, slopes / self.numel() if reduction == MEAN else slopes, NONE, weight)
+
+
+@rewrite("aten.binary_cross_entropy_with_logits", targets=TARGETS)
+def binary_cross_entropy_with_logits(
+    site: Site, self: Tensor, target: Tensor, weight: Any, pos_weight: Any, reduction: int
+) -> Tensor:
+    """The decomposition misapplies `pos_weight`, and overflows on large logits."""
+    self, target = _working(site, self, target)
+    log_yes = aten.log_sigmoid(self)
+    if pos_weight is not None:
+        log_yes = log_yes * ((pos_weight - 1) * target + 1)
+    return _reduce(site, (1 - target) * self - log_yes, reduction, weight)
+
+
+def _class_dim(self: Tensor) -> int:
+    return int(self.ndim > 1)
+
+
+def _labels(self: Tensor, target: Tensor, weight: Any, ignore_index: Any) -> tuple[Tensor, ...]:
+    """Each sample's class, whether it counts, and its weight, all with a class dim of size 1."""
+    labels = target.long().unsqueeze(1) if self.ndim > 1 else target.long().view(1)
+    counts = labels != ignore_index
+    labels = aten.where(counts, labels, 0)
+    if weight is None:
+        return labels, counts, cast(counts, self.dtype)
+    weights = aten.index_select(widen(weight), 0, labels.flatten()).view(labels.shape)
+    return labels, counts, aten.where(counts, weights, 0)
+
+
+def _reduce_samples(site: Site, losses: Tensor, weights: Tensor, reduction: int) -> Tensor:
+    losses = losses.squeeze(_class_dim(losses))
+    if reduction != NONE:
+        losses = losses.sum() / weights.sum() if reduction == MEAN else losses.sum()
+    return cast(losses, site.result.dtype)
+
+
+def _surprise(log_probs: Tensor, labels: Tensor, counts: Tensor, weights: Tensor) -> Tensor:
+    return aten.where(counts, -log_probs.gather(_class_dim(log_probs), labels) * weights, 0)
+
+
+@rewrite("aten.nll_loss_forward", "aten.nll_loss2d_forward", targets=TARGETS)
+def nll_loss(site: Site, self: Tensor, target: Tensor, *options: Any) -> tuple[Tensor, Tensor]:
+    """No target takes the 2d form; the other mishandles weights with a dynamic batch."""
+    weight, reduction, ignore_index = options
+    log_probs = widen(self)
+    labels, counts, weights = _labels(log_probs, target, weight, ignore_index)
+    loss = _reduce_samples(site, _surprise(log_probs, labels, counts, weights), weights, reduction)
+    return loss, self.new_zeros(()) if loss.ndim else cast(weights.sum(), self.dtype)
+
+
+@rewrite("aten.nll_loss_backward", "aten.nll_loss2d_backward", targets=TARGETS)
+def nll_loss_backward(site: Site, grad: Tensor, self: Tensor, target: Tensor, *rest: Any) -> Tensor:
+    """No target takes the 2d form, and only linalg takes the other."""
+    weight, reduction, ignore_index, total_weight = rest
+    dim, (grad, self) = _class_dim(self), _working(site, grad, self)
+    labels, counts, weights = _labels(self, target, weight, ignore_index)
+    grad = grad.unsqueeze(1) if reduction == NONE and dim else grad.view(())
+    if reduction == MEAN:
+        grad = grad / total_weight.view(())
+    slopes = aten.where(counts & (labels == positions(self, dim)), -weights * grad, 0)
+    return cast(slopes, site.result.dtype)
+
+
+@rewrite("aten.cross_entropy_loss", targets=TARGETS)
+def cross_entropy_loss(site: Site, self: Tensor, target: Tensor, *options: Any) -> Tensor:
+    """The decomposition takes only a matrix with class indices and no label smoothing."""
+    weight, reduction, ignore_index, smoothing = options
+    dim = _class_dim(self)
+    classes, log_probs = self.shape[dim], widen(self).log_softmax(dim)
+    weighted = log_probs if weight is None else log_probs * along(weight, dim, self.ndim)
+    if target.dtype.is_floating_point:
+        mixed = widen(target) * (1 - smoothing) + smoothing / classes if smoothing else target
+        return _reduce(site, -(weighted * mixed).sum(dim), reduction)
+    labels, counts, weights = _labels(log_probs, target, weight, ignore_index)
+    losses = _surprise(log_probs, labels, counts, weights)
+    if smoothing:
+        uniform = aten.where(counts, -weighted.mean(dim, keepdim=True), 0)
+        losses = (1 - smoothing) * losses + smoothing * uniform
+    return _reduce_samples(site, losses, weights, reduction)
+
+
+@rewrite("aten.cosine_embedding_loss", targets=TARGETS)
+def cosine_embedding_loss(site: Site, a: Tensor, b: Tensor, target: Tensor, *rest: Any) -> Tensor:
+    """No target takes it."""
+    margin, reduction = rest
+    a, b = _working(site, a, b)
+    lengths = ((a.square().sum(-1) + _TINY) * (b.square().sum(-1) + _TINY)).sqrt()
+    cosine = (a * b).sum(-1) / lengths
+    apart = aten.where(target == -1, (cosine - margin).clamp_min(0), 0)
+    return _reduce(site, aten.where(target == 1, 1 - cosine, apart), reduction)
+
+
+@rewrite("aten.cosine_similarity", targets=TARGETS)
+def cosine_similarity(site: Site, x1: Tensor, x2: Tensor, dim: int, eps: float) -> Tensor:
+    """The decomposition clamps the product of the norms, where PyTorch clamps each."""
+    pair = aten.broadcast_tensors(_working(site, x1, x2))
+    a, b = (x / x.norm(2, dim, keepdim=True).clamp_min(eps) for x in pair)
+    return cast((a * b).sum(dim), site.result.dtype)

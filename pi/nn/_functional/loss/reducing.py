@@ -1,0 +1,31 @@
+"""The `reduction` argument that every loss takes."""
+
+from __future__ import annotations
+
+import warnings
+
+from pi._base import errors
+from pi._core.tensor import Tensor
+
+_NAMES = ("none", "mean", "sum")  # In the order of the dialect's codes.
+
+
+def chosen(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
+    """`reduction`, unless one of the two flags that it replaced is given."""
+    if size_average is None and reduce is None:
+        return reduction
+    name = "none" if reduce in (False,) else "sum" if size_average in (False,) else "mean"
+    warnings.warn(f"size_average and reduce are deprecated: use reduction={name!r}", stacklevel=3)
+    return name
+
+
+def code(reduction: str) -> int:
+    if reduction not in _NAMES:
+        raise errors.ValueError(f"reduction must be one of {_NAMES}, not {reduction!r}")
+    return _NAMES.index(reduction)
+
+
+def reduced(losses: Tensor, reduction: str) -> Tensor:
+    if not code(reduction):
+        return losses
+    return losses.mean() if reduction == "mean" else losses.sum()
