@@ -1,9 +1,9 @@
-from pi._lowering.rewrites import softmax
+from pi._lowering.rewrites import reductions
 from tests.oracle import randn
 from tests.rewrites.harness import Example, check, each_of
 
 EXAMPLES = [
-    Example(softmax.softmax_of_a_scalar, lambda t, x: t.ops.aten.softmax(x, 0), (randn(),)),
+    Example(reductions.reduction_of_a_scalar, lambda t, x: t.ops.aten.softmax(x, 0), (randn(),)),
 ]
 
 

@@ -14,7 +14,8 @@ def chosen(size_average: bool | None, reduce: bool | None, reduction: str) -> st
     """`reduction`, unless one of the two flags that it replaced is given."""
     if size_average is None and reduce is None:
         return reduction
-    name = "none" if reduce in (False,) else "sum" if size_average in (False,) else "mean"
+    averages, reduces = (flag is None or flag for flag in (size_average, reduce))
+    name = ("mean" if averages else "sum") if reduces else "none"
     warnings.warn(f"size_average and reduce are deprecated: use reduction={name!r}", stacklevel=3)
     return name
 
