@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from torch_mlir import ir
 
-from pi._base import errors
+from pi._base import dtypes, errors
 from pi._core import _C, ops, types
 from pi._schema import Constraint
 
@@ -270,6 +270,6 @@ def scalar_op(op: str, *operands: Any) -> Any:
         return _as_float(0 - ops.aten.ceil.float(0.0 - scalar_op("/", *floats)))
     if op not in _ON_TENSORS:
         raise errors.TypeError(f"{op} does not take floats")
-    tensors = [ops.prim.NumToTensor(number) for number in floats]
+    tensors = [ops.aten.scalar_tensor(number, dtype=dtypes.float64) for number in floats]
     result: Any = ops.aten.item(ops.wrapper_of(_ON_TENSORS[op])(*tensors))
     return ops.aten.Int.float(result) if integral else result

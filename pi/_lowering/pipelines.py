@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from torch_mlir import ir
@@ -13,6 +12,7 @@ from pi._base import errors
 from pi._core import locations, reader
 from pi._infer.meta import TensorMeta
 from pi._lowering import rewriter
+from pi._lowering.hoisting import globals_hoisted
 from pi._lowering.table import BACKENDS, LINALG, TARGETS, TORCH
 from pi._schema import packets
 
@@ -61,44 +61,19 @@ def lower_in_place(
 def _convert(module: ir.Module, target: str) -> None:
     """Runs the target's pipeline, making room for what its final check does not expect."""
     pipeline = f"torch-backend-to-{target}-backend-pipeline"
-    ops = list(reader.walk(module.body))
-    names = {op.name for op in ops}
-    if target != LINALG and "torch.runtime.assert" in names:
+    if target != LINALG:
         # These dialects cannot fail at run time. The signature still has the checks on inputs.
-        for op in [op for op in ops if op.name == "torch.runtime.assert"]:
+        for op in [op for op in reader.walk(module.body) if op.name == "torch.runtime.assert"]:
             op.erase()
-    if not names & ({"torch.prim.If"} if target == LINALG else {"ml_program.global"}):
-        run(module, pipeline, target)
-        return
-
-    expanded = str(PassManager.parse(f"builtin.module({pipeline})", module.context))
-    passes = re.sub(r",torch-verify-[\w-]+-backend-contract", "", expanded)
-    run(module, passes.removeprefix("builtin.module(").removesuffix(")"), target)
-    check = f"torch-verify-{target}-backend-contract"
-    if target == LINALG:  # A branch that only picks a tensor has become an `arith.select`.
-        run(module, f"func.func(convert-elementwise-to-linalg),{check}", target)
+        with globals_hoisted(module):
+            run(module, pipeline, target)
+    elif any(op.name == "torch.prim.If" for op in reader.walk(module.body)):
+        # A branch that only picks a tensor becomes an `arith.select`, which the check refuses.
+        passes = str(PassManager.parse(f"builtin.module({pipeline})", module.context))
+        *early, check = passes.removeprefix("builtin.module(").removesuffix(")").split(",")
+        run(module, ",".join([*early, "func.func(convert-elementwise-to-linalg)", check]), target)
     else:
-        run(_without_globals(module), check, target)
-
-
-def _without_globals(module: ir.Module) -> ir.Module:
-    """A copy in which what was loaded from a global is an argument instead."""
-    module = copy(module)
-    for function in list(module.body.operations):
-        if function.operation.name != "func.func":
-            function.erase()
-            continue
-        entry = function.regions[0].blocks[0]
-        for op in [op for op in reader.walk(entry) if op.name.startswith("ml_program.")]:
-            for result in op.results:
-                result.replace_all_uses_with(entry.add_argument(result.type, op.location))
-            op.erase()
-        results = function.attributes["function_type"].value.results
-        signature = ir.FunctionType.get(entry.arguments.types, results, module.context)
-        function.attributes["function_type"] = ir.TypeAttr.get(signature, module.context)
-        if "arg_attrs" in function.attributes:
-            del function.attributes["arg_attrs"]
-    return module
+        run(module, pipeline, target)
 
 
 def stage_of(module: ir.Module) -> str | None:

@@ -245,6 +245,20 @@ def test_lowered_programs_are_new_and_survive_saving(tmp_path, target, op, weigh
     assert loaded.signature == program.signature
 
 
+@pytest.mark.parametrize("target", ["tosa", "stablehlo"])
+def test_state_survives_lowering_to_dialects_that_lack_it(target):
+    lowered = pi.export(Counter(), {"add": (X,)}, weights="external").lower(target)
+    assert lowered.module.operation.verify()
+    filecheck(
+        lowered,
+        """
+        CHECK: func.func @add(%arg0: tensor<2x4xf32> {pi.name = "x"}) {
+        CHECK: ml_program.global_load @total
+        CHECK: ml_program.global_store @total
+        """,
+    )
+
+
 def test_keep_leaves_an_op_whole():
     program = pi.export(Tied(), (X,))
     assert "aten.linear" in str(program.lower("torch", keep=["aten.linear"]))

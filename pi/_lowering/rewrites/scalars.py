@@ -17,3 +17,15 @@ def float_to_int(site: Site, number: Any) -> Any:
     if not isinstance(number, Symbolic):
         return None
     return aten.item(aten.to.dtype(scalars.to_tensor(number, dtypes.float64), dtypes.int64))
+
+
+@rewrite("aten.lt.float")
+def float_less_than(site: Site, a: Any, b: Any) -> Any:
+    """No target converts it."""
+    return aten.gt.float(b, a)
+
+
+@rewrite("aten.__not__")
+def negation(site: Site, condition: Any) -> Any:
+    """No target converts it."""
+    return aten.eq.int(aten.Int.bool(condition), 0)
