@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 import threading
 import weakref
+from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
@@ -108,12 +109,24 @@ def _is_residue(a: Polynomial, b: Polynomial) -> bool:
     return not a or (lowest(a) >= 0 and lowest(subtract(b, a)) > 0)
 
 
+def _common_factor(a: Polynomial, b: Polynomial) -> Polynomial:
+    """The largest single term that divides both."""
+    shared = b[0][0]
+    for monomial, _ in a + b:
+        shared = tuple((Counter(shared) & Counter(monomial)).elements())
+    return ((shared, math.gcd(*(c for _, c in a + b))),)
+
+
 def floor_divide(a: Polynomial, b: Polynomial) -> Polynomial:
     quotient, a = _divide(a, b)
     if _is_residue(a, b):
         return quotient
+    if (factor := _common_factor(a, b)) != constant(1):
+        return add(quotient, floor_divide(_divide(a, factor)[0], _divide(b, factor)[0]))
     divisor = as_constant(b)
     if divisor is not None and divisor > 0:
+        if a[0][1] < 0:  # -(-x // 7) and (x + 6) // 7 are one number.
+            return subtract(quotient, floor_divide(subtract(constant(divisor - 1), a), b))
         # The constant term need not share the factor: (4x + 3) // 8 is x // 2.
         shared = math.gcd(divisor, *(c for monomial, c in a if monomial))
         a, b = _collect((m, c // shared) for m, c in a), constant(divisor // shared)
@@ -139,7 +152,32 @@ def _floor(a: float, b: float) -> float:
     return a if math.isinf(a) else a // b
 
 
+def _remainders(p: Polynomial) -> list[tuple[Atom, int]]:
+    return [(m[0], c) for m, c in p if len(m) == 1 and m[0].op == "%"]
+
+
+def _substitute(p: Polynomial, factor: Atom, coefficient: int, value: Polynomial) -> Polynomial:
+    """`p`, with `value` for `factor` in its term `coefficient * factor`."""
+    return add(p, scale(subtract(value, (((factor,), 1),)), coefficient))
+
+
+def cancel_remainders(p: Polynomial) -> Polynomial:
+    """Spells `x % n` as `x - n * (x // n)` where that is shorter: so `x + -x % 7` divides by 7."""
+    for factor, coefficient in _remainders(p) if len(p) > 1 else ():
+        a, b = factor.operands
+        spelt = _substitute(p, factor, coefficient, subtract(a, multiply(b, floor_divide(a, b))))
+        if len(spelt) < len(p):
+            return cancel_remainders(spelt)
+    return p
+
+
 def modulo(a: Polynomial, b: Polynomial) -> Polynomial:
+    if _is_residue(a, b):
+        return a
+    for factor, coefficient in _remainders(a):
+        dividend, divisor = factor.operands
+        if not _divide(divisor, b)[1]:
+            return modulo(_substitute(a, factor, coefficient, dividend), b)
     _, a = _divide(a, b)
     if _is_residue(a, b):
         return a

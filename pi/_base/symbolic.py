@@ -266,10 +266,10 @@ def _apply_to_ints(op: str, a: IntLike, b: IntLike) -> Any:
     if op in ("//", "%") and not right:
         raise ZeroDivisionError(f"{a} {op} 0")
     if op in _ARITHMETIC:
-        return _of(_ARITHMETIC[op](left, right))
+        return _of(polynomials.cancel_remainders(_ARITHMETIC[op](left, right)))
     if op in ("min", "max"):
         return _of(polynomials.extreme(op, left, right))
-    difference = polynomials.subtract(left, right)
+    difference = polynomials.cancel_remainders(polynomials.subtract(left, right))
     low, high = polynomials.bounds(difference)
     if op in ("==", "!="):
         step = math.gcd(*(c for monomial, c in difference if monomial)) or 1

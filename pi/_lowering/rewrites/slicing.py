@@ -79,6 +79,18 @@ def slice_with_long_steps(
     return aten.slice(aten.slice(self, dim, start, end), dim, 0, None, step)
 
 
+@rewrite("aten.slice.Tensor")
+def slice_with_a_dynamic_step(
+    site: Site, self: Tensor, dim: int, start: Any, end: Any, step: IntLike
+) -> Tensor | None:
+    """The step must be a constant."""
+    if isinstance(step, int):
+        return None
+    part = aten.slice(self, dim, start, end)
+    count = (part.shape[dim] + step - 1) // step
+    return aten.index_select(part, dim, aten.mul(aten.arange(count), step))
+
+
 @rewrite("aten.select_scatter", targets=TARGETS)
 def select_scatter_from_the_end(
     site: Site, self: Tensor, src: Tensor, dim: int, index: IntLike
