@@ -112,14 +112,17 @@ def _swap_channels(weight: Tensor, groups: int) -> Tensor:
 def transposed_convolution(
     site: Site, input: Tensor, weight: Tensor, bias: Tensor | None, *options: Any
 ) -> Tensor | None:
-    """Padding beyond the kernel's reach is miscompiled; TOSA takes no groups or dilation."""
+    """Wide padding is miscompiled; linalg refuses the depthwise case, and TOSA most others."""
     stride, padding, dilation, transposed, extras, groups = options
     if not transposed:
         return None
     sliding = _sliding(weight, stride, padding, dilation)
-    is_plain = groups == 1 and max(dilation) == 1 and input.ndim == 4
-    is_plain = is_plain and not (input._meta.is_dynamic or weight._meta.is_dynamic)
-    if all(surely(w.padding < w.extent) for w in sliding) and (site.target == LINALG or is_plain):
+    if site.target == LINALG:
+        converts = groups == 1 or not same(weight.shape[1], 1)
+    else:
+        is_static = not (input._meta.is_dynamic or weight._meta.is_dynamic)
+        converts = is_static and groups == 1 and max(dilation) == 1 and input.ndim == 4
+    if converts and all(surely(window.padding < window.extent) for window in sliding):
         return None
     margins = []
     for dim, (window, extra) in enumerate(zip(sliding, extras, strict=True), 2):
@@ -145,7 +148,7 @@ def grouped_3d_convolution(
     site: Site, input: Tensor, weight: Tensor, bias: Tensor | None, *options: Any
 ) -> Tensor | None:
     """In 3D, linalg refuses depthwise or integer groups, and TOSA any groups."""
-    stride, padding, dilation, transposed, extras, groups = options
+    stride, padding, dilation, transposed, _, groups = options
     if input.ndim != 5 or groups == 1:
         return None
     is_depthwise = same(input.shape[1], groups) and same(weight.shape[0], groups)
