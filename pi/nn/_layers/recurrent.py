@@ -1,1 +1,285 @@
-__all__: list[str] = []
+"""Recurrent layers and their cells."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any
+
+from pi._base import dtypes, errors
+from pi._base.symbolic import surely
+from pi._core.tensor import Tensor
+from pi._functions.neural import recurrent
+from pi.nn import init
+from pi.nn._module import Module
+from pi.nn._parameter import new_parameter
+from pi.nn.utils.rnn import PackedSequence
+
+__all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
+
+_GATE_COUNTS = {"RNN_TANH": 1, "RNN_RELU": 1, "GRU": 3, "LSTM": 4}
+
+
+def _reset(layer: Module) -> None:
+    bound = layer.hidden_size**-0.5 if layer.hidden_size else 0.0
+    for parameter in layer.parameters():
+        init.uniform_(parameter, -bound, bound)
+
+
+def _mode_of(nonlinearity: str, error: type[errors.Error]) -> str:
+    if nonlinearity not in ("tanh", "relu"):
+        raise error(f"Unknown nonlinearity {nonlinearity!r}: it must be 'tanh' or 'relu'")
+    return f"RNN_{nonlinearity.upper()}"
+
+
+def _describe(layer: Module, **defaults: Any) -> str:
+    values = {name: getattr(layer, name, default) for name, default in defaults.items()}
+    changed = [f"{name}={value}" for name, value in values.items() if value != defaults[name]]
+    return ", ".join([str(layer.input_size), str(layer.hidden_size), *changed])
+
+
+def _parts_of(hx: Any, count: int) -> tuple[Tensor, ...]:
+    parts = tuple(hx) if count > 1 else (hx,)
+    if len(parts) != count or not all(isinstance(part, Tensor) for part in parts):
+        wanted = "a pair of tensors, (h, c)" if count > 1 else "a tensor"
+        raise errors.RuntimeError(f"hx must be {wanted}, not this {type(hx).__name__}")
+    return parts
+
+
+class RNNBase(Module):
+    """Stacked recurrent layers. Takes `(input, hx=None)`, and returns `(output, last state)`."""
+
+    def __init__(
+        self,
+        mode: str,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: object = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        self.mode, self.input_size, self.hidden_size = mode, input_size, hidden_size
+        self.num_layers, self.bias, self.batch_first = num_layers, bias, batch_first
+        self.dropout, self.bidirectional, self.proj_size = dropout, bidirectional, proj_size
+        self._check_options()
+        self.dropout = float(dropout)
+
+        gates, width = _GATE_COUNTS[mode] * hidden_size, proj_size or hidden_size
+        directions = ("", "_reverse") if bidirectional else ("",)
+        self._all_weights: list[list[str]] = []
+        for layer in range(num_layers):
+            features = width * len(directions) if layer else input_size
+            shapes = {"weight_ih": [gates, features], "weight_hh": [gates, width]}
+            shapes |= {"bias_ih": [gates], "bias_hh": [gates]} if bias else {}
+            shapes |= {"weight_hr": [proj_size, hidden_size]} if proj_size else {}
+            for direction in directions:
+                self._all_weights.append([f"{name}_l{layer}{direction}" for name in shapes])
+                for name, shape in zip(self._all_weights[-1], shapes.values(), strict=True):
+                    setattr(self, name, new_parameter(*shape, dtype=dtype))
+        self._flat_weights_names = [name for names in self._all_weights for name in names]
+        self.reset_parameters()
+
+    def _check_options(self) -> None:
+        p = self.dropout
+        if isinstance(p, bool) or not isinstance(p, numbers.Real) or not 0 <= float(p) <= 1:
+            raise errors.ValueError(f"dropout must be a probability, not {p!r}")
+        kinds = {"bias": bool, "batch_first": bool, "input_size": int, "hidden_size": int}
+        for name, kind in kinds.items():
+            if not isinstance(value := getattr(self, name), kind):
+                raise errors.TypeError(f"{name} must be of type {kind.__name__}, not {value!r}")
+        for name in ("input_size", "hidden_size", "num_layers"):
+            if getattr(self, name) <= 0:
+                raise errors.ValueError(f"{name} must be positive, not {getattr(self, name)}")
+        if self.mode not in _GATE_COUNTS:
+            raise errors.ValueError(f"mode must be one of {[*_GATE_COUNTS]}, not {self.mode!r}")
+        if self.proj_size and self.mode != "LSTM":
+            raise errors.ValueError("only an LSTM takes a proj_size")
+        if not 0 <= self.proj_size < self.hidden_size:
+            raise errors.ValueError(f"proj_size must be in [0, hidden_size), not {self.proj_size}")
+
+    def reset_parameters(self) -> None:
+        _reset(self)
+
+    def flatten_parameters(self) -> None:
+        """Changes nothing: the compiler lays the weights out."""
+
+    @property
+    def all_weights(self) -> list[list[Tensor]]:
+        return [[getattr(self, name) for name in names] for names in self._all_weights]
+
+    @property
+    def _flat_weights(self) -> list[Tensor]:
+        return [getattr(self, name) for name in self._flat_weights_names]
+
+    def _run(self, input: Tensor, batch_sizes: Tensor | None, batch: Any, state: Any) -> Any:
+        count = len(self._all_weights)
+        cells = recurrent.cells_of(self.mode, self._flat_weights, count, self.bias)
+        if input.dtype is not cells[0].w_ih.dtype:
+            raise errors.ValueError(
+                f"input {input._meta} must have the weights' dtype, {cells[0].w_ih.dtype}"
+            )
+        if surely(input.shape[-1] != self.input_size):
+            raise errors.ShapeError(f"input {input._meta} must have {self.input_size} features")
+        widths = [self.proj_size or self.hidden_size] + [self.hidden_size] * (self.mode == "LSTM")
+        state = state or [input.new_zeros(count, batch, width) for width in widths]
+        dropout = self.dropout * self.training
+        return recurrent.run(cells, input, batch_sizes, state, dropout, self.bidirectional)
+
+    def forward(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
+        state = () if hx is None else _parts_of(hx, 1 + (self.mode == "LSTM"))
+        if isinstance(input, PackedSequence):
+            data, sizes, order, inverse = input
+            data, *last = self._run(data, sizes, sizes.tolist()[0], _reordered(state, order))
+            output, last = input._replace(data=data), _reordered(last, inverse)
+        elif input.ndim == 3:
+            steps = input.transpose(0, 1) if self.batch_first else input
+            output, *last = self._run(steps, None, steps.shape[1], state)
+            output = output.transpose(0, 1) if self.batch_first else output
+        elif input.ndim == 2:
+            if any(part.ndim != 2 for part in state):
+                raise errors.ShapeError(f"input {input._meta} has no batch dim, so hx must not")
+            results = self._run(input.unsqueeze(1), None, 1, [x.unsqueeze(1) for x in state])
+            output, *last = (result.squeeze(1) for result in results)
+        else:
+            raise errors.ValueError(f"{self.mode}: input {input._meta} must have 2 or 3 dims")
+        return output, tuple(last) if self.mode == "LSTM" else last[0]
+
+    def extra_repr(self) -> str:
+        sizes = {"proj_size": 0, "num_layers": 1}
+        return _describe(
+            self, **sizes, bias=True, batch_first=False, dropout=0, bidirectional=False
+        )
+
+
+def _reordered(state: Any, order: Tensor | None) -> list[Tensor]:
+    return [part if order is None else part.index_select(1, order) for part in state]
+
+
+class RNN(RNNBase):
+    """`h = tanh(x @ weight_ih.T + bias_ih + h @ weight_hh.T + bias_hh)`, or with `relu`."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        nonlinearity: str = "tanh",
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        mode = _mode_of(nonlinearity, errors.ValueError)
+        super().__init__(mode, input_size, hidden_size, num_layers, *args, **kwargs)
+        self.nonlinearity = nonlinearity
+
+
+class LSTM(RNNBase):
+    """Long short-term memory. Its state is a pair, `(h, c)`; `proj_size` narrows `h`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__("LSTM", *args, **kwargs)
+
+
+class GRU(RNNBase):
+    """Gated recurrent units."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__("GRU", *args, **kwargs)
+
+
+class RNNCellBase(Module):
+    """The weights of one step of a recurrent layer with `num_chunks` gates."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool,
+        num_chunks: int,
+        device: object = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
+        gates = num_chunks * hidden_size
+        self.weight_ih = new_parameter(gates, input_size, dtype=dtype)
+        self.weight_hh = new_parameter(gates, hidden_size, dtype=dtype)
+        for name in ("bias_ih", "bias_hh"):
+            self.register_parameter(name, new_parameter(gates, dtype=dtype) if bias else None)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        _reset(self)
+
+    def _step(self, mode: str, input: Tensor, hx: Any) -> tuple[Tensor, ...]:
+        count = 1 + (mode == "LSTM")
+        state = () if hx is None else _parts_of(hx, count)
+        for tensor in (input, *state):
+            if tensor.ndim not in (1, 2):
+                raise errors.ValueError(f"a cell takes tensors of 1 or 2 dims, not {tensor._meta}")
+        state = state or (input.new_zeros(*input.shape[:-1], self.hidden_size),) * count
+        cell = recurrent.Cell(mode, self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)
+        if input.ndim == 2:
+            return cell.once(input, state)
+        results = cell.once(input.unsqueeze(0), [part.unsqueeze(0) for part in state])
+        return tuple(result.squeeze(0) for result in results)
+
+    def extra_repr(self) -> str:
+        return _describe(self, bias=True, nonlinearity="tanh")
+
+
+class RNNCell(RNNCellBase):
+    """One step of an `RNN`."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        nonlinearity: str = "tanh",
+        device: object = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias, 1, device, dtype)
+        self.nonlinearity = nonlinearity
+
+    def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
+        return self._step(_mode_of(self.nonlinearity, errors.RuntimeError), input, hx)[0]
+
+
+class LSTMCell(RNNCellBase):
+    """One step of an `LSTM`."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        device: object = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias, 4, device, dtype)
+
+    def forward(self, input: Tensor, hx: tuple[Tensor, Tensor] | None = None) -> tuple[Tensor, ...]:
+        return self._step("LSTM", input, hx)
+
+
+class GRUCell(RNNCellBase):
+    """One step of a `GRU`."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        device: object = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias, 3, device, dtype)
+
+    def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
+        return self._step("GRU", input, hx)[0]
