@@ -50,3 +50,16 @@ def dirac(shape: Shape, groups: int) -> Array:
     channels = np.arange(min(values.shape[1:3]))
     values[:, channels, channels, *(size // 2 for size in shape[2:])] = True
     return values.reshape(shape)
+
+
+def singular_vectors(shape: Shape, random: np.random.Generator, matrix: Array) -> Array:
+    """Estimates of the first left and right singular vectors, end to end."""
+    matrix, right = matrix.astype(float), random.standard_normal(matrix.shape[1])
+    for _ in range(16):
+        left = _unit(matrix @ right)
+        right = _unit(left @ matrix)
+    return np.concatenate([left, right])
+
+
+def _unit(vector: Array) -> Array:
+    return vector / (float(np.linalg.norm(vector)) or 1)
