@@ -3,8 +3,10 @@
 from pi.nn import functional as functional
 from pi.nn import init as init
 from pi.nn import parameter as parameter
+from pi.nn import utils as utils
 from pi.nn._layers.activation import *
 from pi.nn._layers.attention import *
+from pi.nn._layers.batch_norm import *
 from pi.nn._layers.containers import *
 from pi.nn._layers.convolution import *
 from pi.nn._layers.distance import *

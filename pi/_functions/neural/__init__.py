@@ -1,6 +1,39 @@
 """The neural family."""
 
+from pi._functions.neural.dropouts import (
+    alpha_dropout,
+    alpha_dropout_,
+    dropout,
+    dropout_,
+    feature_alpha_dropout,
+    feature_alpha_dropout_,
+    feature_dropout,
+    feature_dropout_,
+    native_dropout,
+)
 from pi._functions.neural.embedding import embedding, embedding_bag, embedding_renorm_
+from pi._functions.neural.normalization import (
+    _weight_norm,
+    batch_norm,
+    group_norm,
+    instance_norm,
+    layer_norm,
+    native_batch_norm,
+    native_group_norm,
+    native_layer_norm,
+    norm_except_dim,
+    rms_norm,
+)
+from pi._functions.neural.recurrent import (
+    gru,
+    gru_cell,
+    lstm,
+    lstm_cell,
+    rnn_relu,
+    rnn_relu_cell,
+    rnn_tanh,
+    rnn_tanh_cell,
+)
 from pi._functions.neural.vision import (
     adaptive_avg_pool1d,
     adaptive_max_pool1d,
@@ -30,10 +63,14 @@ from pi._functions.neural.vision import (
 from pi._functions.publishing import tensor_methods
 
 __all__ = [
+    "_weight_norm",
     "adaptive_avg_pool1d",
     "adaptive_max_pool1d",
     "affine_grid_generator",
+    "alpha_dropout",
+    "alpha_dropout_",
     "avg_pool1d",
+    "batch_norm",
     "channel_shuffle",
     "constant_pad_nd",
     "conv1d",
@@ -44,19 +81,42 @@ __all__ = [
     "conv_transpose2d",
     "conv_transpose3d",
     "convolution",
+    "dropout",
+    "dropout_",
     "embedding",
     "embedding_bag",
     "embedding_renorm_",
+    "feature_alpha_dropout",
+    "feature_alpha_dropout_",
+    "feature_dropout",
+    "feature_dropout_",
     "grid_sampler",
     "grid_sampler_2d",
     "grid_sampler_3d",
+    "group_norm",
+    "gru",
+    "gru_cell",
+    "instance_norm",
+    "layer_norm",
+    "lstm",
+    "lstm_cell",
     "max_pool1d",
     "max_pool1d_with_indices",
     "max_pool2d",
     "max_pool3d",
+    "native_batch_norm",
     "native_channel_shuffle",
+    "native_dropout",
+    "native_group_norm",
+    "native_layer_norm",
+    "norm_except_dim",
     "pixel_shuffle",
     "pixel_unshuffle",
+    "rms_norm",
+    "rnn_relu",
+    "rnn_relu_cell",
+    "rnn_tanh",
+    "rnn_tanh_cell",
 ]
 
 

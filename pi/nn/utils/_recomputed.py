@@ -31,7 +31,9 @@ class Recomputed:
         """Removes the parameter that the hook will stand for, and returns it."""
         weight = getattr(module, self.name)
         if not isinstance(weight, Parameter):
-            raise errors.RuntimeError(f"{self.name!r} is not a parameter: is it normalized already?")
+            raise errors.RuntimeError(
+                f"{self.name!r} is not a parameter: is it normalized already?"
+            )
         if is_lazy(weight):
             raise errors.ValueError(f"{self.name!r} is uninitialized: call its module first")
         delattr(module, self.name)

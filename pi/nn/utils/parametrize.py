@@ -175,7 +175,9 @@ def remove_parametrizations(module: _M, tensor_name: str, leave_parametrized: bo
             tensor = detached(chain())
         tensor = aliasing.rebind(first, tensor) if chain.is_tensor else tensor
     elif not chain.is_tensor:
-        raise errors.ValueError(f"{tensor_name!r} has several sources, so it must stay parametrized")
+        raise errors.ValueError(
+            f"{tensor_name!r} has several sources, so it must stay parametrized"
+        )
     del module.parametrizations[tensor_name]
     _reclass(module, base)
     if not is_parametrized(module):
