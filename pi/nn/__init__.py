@@ -13,6 +13,7 @@ from pi.nn._layers.distance import *
 from pi.nn._layers.dropout import *
 from pi.nn._layers.embedding import *
 from pi.nn._layers.fold import *
+from pi.nn._layers.heads import *
 from pi.nn._layers.linear import *
 from pi.nn._layers.loss import *
 from pi.nn._layers.normalization import *
