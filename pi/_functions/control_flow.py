@@ -65,6 +65,14 @@ def _as_condition(trace: Trace, predicate: Any, what: str) -> ir.Value:
     return aten.Bool.Tensor(aten.to.dtype(predicate, dtypes.bool))._ir()
 
 
+def _first_condition(trace: Trace, predicate: Any) -> ir.Value:
+    """torch-mlir ignores the later conditions of a loop whose first folds to true. This cannot."""
+    _check_predicate(predicate, "the result of cond_fn")
+    if not isinstance(predicate, Tensor):
+        predicate = scalars.to_tensor(predicate, dtypes.bool)
+    return aten.Bool.Tensor(aten.any(aten.expand(aten.view(predicate, [1]), [2])))._ir()
+
+
 def _cast(tensors: Sequence[Tensor], metas: Sequence[TensorMeta]) -> list[ir.Value]:
     cast = wrapper_of("torch.tensor_static_info_cast")
     pairs = zip(tensors, metas, strict=True)
@@ -168,7 +176,7 @@ def while_loop(
     metas = [tensor._meta.like() for tensor in initial.tensors]
     types = _types(trace, metas)
     limit = trace.value_of(_INT64_MAX)._ir()
-    first = _as_condition(trace, cond_fn(*values), "the result of cond_fn")
+    first = _first_condition(trace, cond_fn(*values))
     op = _create(
         trace,
         "torch.prim.Loop",
