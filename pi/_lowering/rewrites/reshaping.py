@@ -12,7 +12,7 @@ from pi._core.ops import aten, prims, wrapper_of
 from pi._core.tensor import Tensor
 from pi._functions import shapes
 from pi._infer.rules.views import COPYING_VIEWS
-from pi._lowering.table import LINALG, TARGETS, Site, rewrite
+from pi._lowering.table import LINALG, TARGETS, TOSA, Site, rewrite
 from pi._schema import schema_of
 
 
@@ -134,6 +134,14 @@ def dynamic_reshape(site: Site, self: Tensor, *operands: Any) -> Tensor | None:
         return None
     typed = zip(site.result.shape, shape, strict=True)
     return _regrouped(self, [known if isinstance(known, int) else size for known, size in typed])
+
+
+@rewrite("aten.view", targets=[TOSA])
+def view_with_a_dynamic_size(site: Site, self: Tensor, sizes: Shape) -> Tensor | None:
+    """Sizes must be constants, of which one may be -1."""
+    static = [size if isinstance(size, int) else -1 for size in site.result.shape]
+    is_constant = all(isinstance(size, int) for size in sizes)
+    return None if is_constant or static.count(-1) > 1 else aten.view(self, static)
 
 
 @rewrite("aten.squeeze", "aten.squeeze.dim", "prims.squeeze", targets=TARGETS)

@@ -10,9 +10,9 @@ from pi._base.symbolic import IntLike, same, surely
 from pi._core import scalars
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
-from pi._infer.rules.views import from_the_front
+from pi._infer.rules.views import clamp_bound, from_the_front
 from pi._lowering.rewrites.empty import is_empty
-from pi._lowering.table import TARGETS, Site, rewrite
+from pi._lowering.table import STABLEHLO, TARGETS, TOSA, Site, rewrite
 
 # torch-mlir folds slices of constants that have at most this many elements.
 _MOST_FOLDED = 16
@@ -91,6 +91,12 @@ def slice_with_a_dynamic_step(
     return aten.index_select(part, dim, aten.mul(aten.arange(count), step))
 
 
+@rewrite("aten.slice.Tensor", targets=[TOSA])
+def slice_without_a_start(site: Site, self: Tensor, dim: int, start: Any, *_: Any) -> Tensor | None:
+    """`start=None` is refused."""
+    return site.again(self, dim, 0) if start is None else None
+
+
 @rewrite("aten.select_scatter", targets=TARGETS)
 def select_scatter_from_the_end(
     site: Site, self: Tensor, src: Tensor, dim: int, index: IntLike
@@ -112,3 +118,15 @@ def scatter_of_another_dtype(site: Site, self: Tensor, src: Tensor, *_: Any) -> 
 def scatter_of_all_or_nothing(site: Site, self: Tensor, src: Tensor, *_: Any) -> Tensor | None:
     """An empty source is refused where it lies at the end."""
     return self if is_empty(src._meta) else src if same(src.shape, self.shape) else None
+
+
+@rewrite("aten.slice_scatter", targets=[TOSA, STABLEHLO])
+def scatter_between_plain_bounds(
+    site: Site, self: Tensor, src: Tensor, dim: int, start: Any, end: Any, step: IntLike
+) -> Tensor | None:
+    """Bounds that are absent, negative or beyond the end are refused."""
+    size = self.shape[dim]
+    bounds = clamp_bound(start, size, 0), clamp_bound(end, size, size)
+    if self._meta.is_dynamic or same((start, end), bounds):
+        return None
+    return aten.slice_scatter(self, src, dim, *bounds, step)

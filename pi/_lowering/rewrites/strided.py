@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from pi._base.size import Shape
-from pi._base.symbolic import IntLike
+from pi._base.size import Shape, wrap_dim
+from pi._base.symbolic import IntLike, sym_max, sym_min
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._functions.shapes import movedim
 from pi._lowering.rewrites.empty import is_empty
-from pi._lowering.table import TARGETS, Site, rewrite
+from pi._lowering.table import STABLEHLO, TARGETS, Site, rewrite
 
 
 def _positions(size: Shape, stride: Shape, offset: IntLike | None) -> Tensor:
@@ -51,3 +51,35 @@ def diagonal_scatter(site: Site, self: Tensor, src: Tensor, offset: int, *dims: 
     by_row = aten.slice_scatter(by_row, src, -1, first, first + src.shape[-1])
     chosen = aten.eq(aten.unsqueeze(aten.arange(offset, rows + offset), 1), aten.arange(columns))
     return movedim(aten.where(chosen, aten.unsqueeze(by_row, -1), matrices), (-2, -1), dims)
+
+
+@rewrite("aten.diagonal", targets=[STABLEHLO])
+def diagonal(site: Site, self: Tensor, offset: int, *dims: int) -> Tensor:
+    """Nothing lowers it."""
+    matrices = movedim(self, dims, (-2, -1))
+    rows, columns = matrices.shape[-2:]
+    row, column = max(-offset, 0), max(offset, 0)
+    length = sym_max(sym_min(rows - row, columns - column), 0)
+    positions = _positions([length], [columns + 1], row * columns + column)
+    return aten.index_select(aten.flatten(matrices, -2), -1, positions)
+
+
+@rewrite("aten.diag_embed", targets=[STABLEHLO])
+def diag_embed(site: Site, self: Tensor, offset: int, *dims: int) -> Tensor:
+    """Nothing lowers it."""
+    side = self.shape[-1] + abs(offset)
+    zeros = aten.new_zeros(self, [*self.shape[:-1], side, side])
+    return movedim(aten.diagonal_scatter(zeros, self, offset, -2, -1), (-2, -1), dims)
+
+
+@rewrite("aten.unfold")
+def unfold(site: Site, self: Tensor, dim: int, size: IntLike, step: IntLike) -> Tensor | None:
+    """StableHLO has no lowering, and the others need a constant size and step."""
+    if site.target != STABLEHLO and isinstance(size, int) and isinstance(step, int):
+        return None
+    if not self.ndim:
+        return aten.unsqueeze(self, 0)
+    dim = wrap_dim(dim, self.ndim)
+    windows = [(self.shape[dim] - size) // step + 1, size]
+    picked = aten.index_select(self, dim, _positions(windows, [step, 1], 0))
+    return movedim(aten.unflatten(picked, dim, windows), dim + 1, -1)
