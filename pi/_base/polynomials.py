@@ -121,6 +121,8 @@ def floor_divide(a: Polynomial, b: Polynomial) -> Polynomial:
     quotient, a = _divide(a, b)
     if _is_residue(a, b):
         return quotient
+    if _is_residue(subtract(a, b), b):
+        return add(quotient, constant(1))
     if (factor := _common_factor(a, b)) != constant(1):
         return add(quotient, floor_divide(_divide(a, factor)[0], _divide(b, factor)[0]))
     divisor = as_constant(b)

@@ -65,6 +65,7 @@ def _convert(module: ir.Module, target: str) -> None:
         # These dialects cannot fail at run time. The signature still has the checks on inputs.
         for op in [op for op in reader.walk(module.body) if op.name == "torch.runtime.assert"]:
             op.erase()
+        _erase_unused(module)
         with globals_hoisted(module):
             run(module, pipeline, target)
     elif any(op.name == "torch.prim.If" for op in reader.walk(module.body)):
@@ -74,6 +75,15 @@ def _convert(module: ir.Module, target: str) -> None:
         run(module, ",".join([*early, "func.func(convert-elementwise-to-linalg)", check]), target)
     else:
         run(module, pipeline, target)
+
+
+def _erase_unused(module: ir.Module) -> None:
+    """Passes keep some ops that nothing reads, such as sizes and empty tensors, then refuse them."""
+    for op in reversed([*reader.walk(module.body)]):
+        schema = reader.schema_for(op)
+        is_pure = schema is not None and not any(p.written for p in schema.parameters)
+        if is_pure and op.results and not any([*result.uses] for result in op.results):
+            op.erase()
 
 
 def stage_of(module: ir.Module) -> str | None:

@@ -24,7 +24,6 @@ def has_no_gather(t, x):
 
 EXAMPLES = [
     Example(empty.empty_results, lambda t, x: x.repeat(0, 2).view(4, 0), (M,)),
-    Example(empty.empty_results, lambda t, x: t.cat([x.new_zeros(0, 4), x]), (M,), TOSA),
     Example(bits.view_as_another_dtype, lambda t, x: x.view(t.int32), (M,)),
     Example(reshaping.copying_view, lambda t, x: t.permute_copy(x, (1, 0)), (M,)),
     Example(
@@ -51,21 +50,15 @@ EXAMPLES = [
         (X[:1, 0].T, BYTES),
     ),
     Example(reshaping.grid, lambda t, *xs: t.ops.aten.meshgrid(xs, indexing="xy"), (V, M[0])),
-    Example(slicing.split_into_slices, lambda t, x: x.chunk(2, 2), (X,), dynamic=True),
+    Example(slicing.split_into_slices, lambda t, x: x.tensor_split(3, 2), (X,), dynamic=True),
     Example(slicing.unbind_into_selects, lambda t, x: x.unbind(1), (X,)),
     Example(slicing.narrow_from_the_end, lambda t, x: x.narrow(1, -2, 2), (M,)),
-    Example(
-        slicing.select_from_the_end, lambda t, x: x + t.tensor([1.5, 2, 3]).select(0, -2), (V,)
-    ),
     Example(slicing.slice_with_long_steps, fourth_steps, (V,)),
     Example(
         slicing.slice_with_a_dynamic_step, lambda t, x: x[:, :, :: x.shape[1]], (X,), dynamic=True
     ),
     Example(
         slicing.slice_without_a_start, lambda t, x: t.ops.aten.slice(x, 1, None, 2), (M,), TOSA
-    ),
-    Example(
-        slicing.select_scatter_from_the_end, lambda t, x, y: x.select_scatter(y, 1, -1), (M, V)
     ),
     Example(slicing.scatter_of_another_dtype, lambda t, x, y: x.slice_scatter(y, 0, 1), (V, BYTES)),
     Example(
@@ -76,7 +69,6 @@ EXAMPLES = [
     ),
     Example(rearranging.join_of_mixed_dtypes, lambda t, *xs: t.cat(xs), (V, BYTES)),
     Example(rearranging.roll, lambda t, x: (x.roll(5, 1), x.roll(2)), (M,)),
-    Example(rearranging.rot90, lambda t, x: [x.rot90(k, (2, -2)) for k in range(-1, 5)], (X,)),
     Example(
         rearranging.reordering_of_a_scalar, lambda t, x: x.flip(0).transpose(0, -1), (randn(),)
     ),

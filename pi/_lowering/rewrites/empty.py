@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import numpy as np
 
 from pi._base import dtypes, symbolic
 from pi._base.symbolic import Symbolic, same
-from pi._core import deferred
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._infer.meta import TensorMeta
-from pi._lowering.table import TARGETS, TOSA, Site, rewrite
+from pi._lowering.table import TARGETS, Site, rewrite
 
 _FACTORY = "aten.empty.memory_format"
 
@@ -35,13 +33,7 @@ def empty_results(site: Site, *operands: Any) -> list[Tensor] | None:
     """Passes divide by the sizes of empty results, or refuse them, though nothing is computed."""
     if not site.results or not all(map(is_empty, site.results)):
         return None
-    if not site.name.startswith(("aten.", "prims.")):
-        return None
-    if site.target == TOSA and not any(meta.is_dynamic for meta in site.results):
-        # TOSA has no empty tensors. A literal, unlike a factory, vanishes once nothing reads it.
-        arrays = (np.empty(meta.shape, dtypes.to_numpy(meta.dtype)) for meta in site.results)
-        return [*map(deferred.from_array, arrays)]
-    if site.name == _FACTORY:
+    if site.name == _FACTORY or not site.name.startswith(("aten.", "prims.")):
         return None
     if any(meta.dtype._code < 0 or meta.dtype in dtypes.QUANTIZED for meta in site.results):
         return None  # No factory makes these.

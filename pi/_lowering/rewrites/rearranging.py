@@ -36,15 +36,6 @@ def roll(site: Site, self: Tensor, shifts: Shape, dims: Sequence[int]) -> Tensor
     return self
 
 
-@rewrite("aten.rot90", targets=TARGETS)
-def rot90(site: Site, self: Tensor, k: int, dims: Sequence[int]) -> Tensor:
-    """The decomposition types its flips wrongly."""
-    a, b = dims
-    if k % 2:
-        return aten.transpose(aten.flip(self, [b if k % 4 == 1 else a]), a, b)
-    return aten.flip(self, dims) if k % 4 else self
-
-
 @rewrite("aten.flip", "aten.transpose.int", "aten.movedim.int", "aten.permute", targets=TARGETS)
 def reordering_of_a_scalar(site: Site, self: Tensor, *_: Any) -> Tensor | None:
     """A 0-dim tensor is refused."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
-from pi._base.size import Shape, wrap_dim
+from pi._base.size import Shape
 from pi._base.symbolic import IntLike, same, surely
 from pi._core import scalars
 from pi._core.ops import aten
@@ -37,7 +37,7 @@ def _edges(name: str, total: IntLike, count: int, how: Any) -> Shape:
     targets=TARGETS,
 )
 def split_into_slices(site: Site, self: Tensor, how: Any, dim: int) -> list[Tensor]:
-    """Dynamic sizes, and `split.sizes`, are refused."""
+    """Dynamic sizes are refused."""
     edges = _edges(site.name, self.shape[dim], len(site.results), how)
     return [aten.slice(self, dim, start, end) for start, end in itertools.pairwise(edges)]
 
@@ -59,14 +59,6 @@ def narrow_from_the_end(
         return None
     start = from_the_front(start, self.shape[dim])
     return aten.slice(self, dim, start, start + length)
-
-
-@rewrite("aten.select.int", targets=TARGETS)
-def select_from_the_end(site: Site, self: Tensor, dim: int, index: IntLike) -> Tensor | None:
-    """Folding reads a constant out of bounds at a negative index."""
-    if isinstance(index, int) and index < 0 and isinstance(self.shape[dim], int):
-        return aten.select(self, dim, index + self.shape[dim])
-    return None
 
 
 @rewrite("aten.slice.Tensor", targets=TARGETS)
@@ -95,17 +87,6 @@ def slice_with_a_dynamic_step(
 def slice_without_a_start(site: Site, self: Tensor, dim: int, start: Any, *_: Any) -> Tensor | None:
     """`start=None` is refused."""
     return site.again(self, dim, 0) if start is None else None
-
-
-@rewrite("aten.select_scatter", targets=TARGETS)
-def select_scatter_from_the_end(
-    site: Site, self: Tensor, src: Tensor, dim: int, index: IntLike
-) -> Tensor | None:
-    """Index -1 becomes the slice from -1 to 0, which is empty."""
-    if surely(index >= 0):
-        return None
-    dim, start = wrap_dim(dim, self.ndim), from_the_front(index, self.shape[dim])
-    return aten.slice_scatter(self, aten.unsqueeze(src, dim), dim, start, start + 1)
 
 
 @rewrite("aten.slice_scatter", "aten.select_scatter", targets=TARGETS, priority=1)
