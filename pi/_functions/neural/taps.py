@@ -78,7 +78,7 @@ def gather(input: Tensor, taps: Sequence[Taps], fill: Any = 0) -> Tensor:
 
 def scatter(values: Tensor, taps: Sequence[Taps], shape: Shape) -> Tensor:
     """The transpose of `gather`: adds each tap's value to its place in a tensor of `shape`."""
-    values = values.masked_fill(~inside(taps), 0)
+    values = aten.where.self(inside(taps), values, values.new_zeros(()))
     return aten.index_put(values.new_zeros(shape), _indices(len(shape), taps), values, True)
 
 

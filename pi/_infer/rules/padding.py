@@ -79,6 +79,6 @@ def pad(self: TensorMeta, pad: Any, mode: str, value: Any) -> TensorMeta:
     if mode != "circular":
         return _edge_pad(mode, len(pairs), self, pad)
     _check_crop(self, pad)
-    if any(before > size or after > size for size, before, after in pairs):
+    if any(a > n + sym_min(b, 0) or b > n + sym_min(a, 0) for n, a, b in pairs):
         raise errors.ShapeError(f"the padding {pad} would wrap around {self} more than once")
     return _padded(self, pad)

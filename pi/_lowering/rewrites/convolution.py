@@ -194,7 +194,7 @@ def many_groups(
 def _weight_gradient(image: Tensor, grad: Tensor, sliding: list[Window], groups: int) -> Tensor:
     """Correlates the image with the gradient, with their batches as the channels."""
     swapped = [w._replace(stride=w.dilation, dilation=w.stride) for w in sliding]
-    batches = _swap_channels(image.transpose(0, 1), groups)
+    batches = _swap_channels(image.transpose(0, 1), groups).transpose(0, 1)
     result = _convolve(batches, grad.transpose(0, 1), None, swapped, groups).transpose(0, 1)
     return result[(..., *(slice(window.kernel) for window in sliding))]
 
@@ -214,6 +214,12 @@ def convolution_backward(
         of_input = _convolve(grad, weight.conj(), None, sliding, groups, unread)
         of_weight = _weight_gradient(input.conj(), grad, sliding, groups)
     return of_input, of_weight, grad.sum([0, *range(2, grad.ndim)], dtype=grad.dtype)
+
+
+@rewrite("aten.conv_tbc", targets=TARGETS)
+def conv_tbc(site: Site, self: Tensor, weight: Tensor, bias: Tensor, pad: int) -> Tensor:
+    """The decomposition puts the result's dims in the wrong order."""
+    return aten.conv1d(self.permute(1, 2, 0), weight.permute(2, 1, 0), bias, 1, pad).permute(2, 0, 1)
 
 
 @rewrite("aten.conv_tbc_backward", targets=TARGETS)
