@@ -1,1 +1,114 @@
-__all__: list[str] = []
+"""Multi-head attention."""
+
+from __future__ import annotations
+
+from pi._base import dtypes, errors
+from pi._core.tensor import Tensor
+from pi.nn import init
+from pi.nn._functional.attention import multi_head_attention_forward
+from pi.nn._layers.linear import Linear
+from pi.nn._module import Module
+from pi.nn._parameter import new_parameter
+
+__all__ = ["MultiheadAttention"]
+
+
+class MultiheadAttention(Module):
+    """Projects queries, keys and values, attends in `num_heads` slices, and projects the result.
+
+    A bool mask is True where attention is not allowed; any other is added to the scores.
+    """
+
+    def __init__(
+        self,
+        embed_dim: int,
+        num_heads: int,
+        dropout: float = 0.0,
+        bias: bool = True,
+        add_bias_kv: bool = False,
+        add_zero_attn: bool = False,
+        kdim: int | None = None,
+        vdim: int | None = None,
+        batch_first: bool = False,
+        device: object = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        if embed_dim <= 0 or num_heads <= 0:
+            raise errors.ValueError(
+                f"embed_dim and num_heads must be positive, not {embed_dim} and {num_heads}"
+            )
+        if embed_dim % num_heads:
+            raise errors.AssertionError(
+                f"embed_dim must be divisible by num_heads, but got {embed_dim} and {num_heads}"
+            )
+        super().__init__()
+        self.embed_dim, self.num_heads, self.head_dim = embed_dim, num_heads, embed_dim // num_heads
+        self.kdim = embed_dim if kdim is None else kdim
+        self.vdim = embed_dim if vdim is None else vdim
+        self.dropout, self.add_zero_attn, self.batch_first = dropout, add_zero_attn, batch_first
+        self._qkv_same_embed_dim = packed = self.kdim == self.vdim == embed_dim
+        for name, is_used, shape in (
+            ("in_proj_weight", packed, (3 * embed_dim, embed_dim)),
+            ("q_proj_weight", not packed, (embed_dim, embed_dim)),
+            ("k_proj_weight", not packed, (embed_dim, self.kdim)),
+            ("v_proj_weight", not packed, (embed_dim, self.vdim)),
+            ("in_proj_bias", bias, (3 * embed_dim,)),
+            ("bias_k", add_bias_kv, (1, 1, embed_dim)),
+            ("bias_v", add_bias_kv, (1, 1, embed_dim)),
+        ):
+            self.register_parameter(name, new_parameter(*shape, dtype=dtype) if is_used else None)
+        self.out_proj = Linear(embed_dim, embed_dim, bias, dtype=dtype)
+        self._reset_parameters()
+
+    def _reset_parameters(self) -> None:
+        for name, parameter in self.named_parameters(recurse=False):
+            if name.endswith("weight"):
+                init.xavier_uniform_(parameter)
+            elif name.startswith("bias"):
+                init.xavier_normal_(parameter)
+        if self.in_proj_bias is not None:
+            init.zeros_(self.in_proj_bias)
+            init.zeros_(self.out_proj.bias)
+
+    def forward(
+        self,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        key_padding_mask: Tensor | None = None,
+        need_weights: bool = True,
+        attn_mask: Tensor | None = None,
+        average_attn_weights: bool = True,
+        is_causal: bool = False,
+    ) -> tuple[Tensor, Tensor | None]:
+        transposes = self.batch_first and query.ndim == key.ndim == value.ndim == 3
+        if transposes:
+            # One tensor stays one, so that self-attention projects it with one product.
+            swapped = {id(x): x.transpose(0, 1) for x in dict.fromkeys((query, key, value))}
+            query, key, value = swapped[id(query)], swapped[id(key)], swapped[id(value)]
+        output, weights = multi_head_attention_forward(
+            query,
+            key,
+            value,
+            self.embed_dim,
+            self.num_heads,
+            self.in_proj_weight,
+            self.in_proj_bias,
+            self.bias_k,
+            self.bias_v,
+            self.add_zero_attn,
+            self.dropout,
+            self.out_proj.weight,
+            self.out_proj.bias,
+            training=self.training,
+            key_padding_mask=key_padding_mask,
+            need_weights=need_weights,
+            attn_mask=attn_mask,
+            use_separate_proj_weight=not self._qkv_same_embed_dim,
+            q_proj_weight=self.q_proj_weight,
+            k_proj_weight=self.k_proj_weight,
+            v_proj_weight=self.v_proj_weight,
+            average_attn_weights=average_attn_weights,
+            is_causal=is_causal,
+        )
+        return output.transpose(0, 1).contiguous() if transposes else output, weights

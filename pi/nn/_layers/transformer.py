@@ -1,1 +1,303 @@
-__all__: list[str] = []
+"""The encoder and decoder of "Attention Is All You Need"."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable
+from typing import Any
+
+from pi._base import dtypes, errors
+from pi._core.ops import aten
+from pi._core.tensor import Tensor
+from pi._core.trace import require
+from pi.nn import functional, init
+from pi.nn._functional.attention import additive_mask
+from pi.nn._layers.attention import MultiheadAttention
+from pi.nn._layers.containers import ModuleList
+from pi.nn._layers.dropout import Dropout
+from pi.nn._layers.linear import Linear
+from pi.nn._layers.normalization import LayerNorm
+from pi.nn._module import Module
+
+__all__ = [
+    "Transformer",
+    "TransformerDecoder",
+    "TransformerDecoderLayer",
+    "TransformerEncoder",
+    "TransformerEncoderLayer",
+]
+
+_Function = Callable[[Tensor], Tensor]
+
+
+class _Layer(Module):
+    """Blocks of attention and then a feed-forward one, each with a residual path and a norm."""
+
+    _attentions: tuple[str, ...]
+
+    def __init__(
+        self,
+        d_model: int,
+        nhead: int,
+        dim_feedforward: int = 2048,
+        dropout: float = 0.1,
+        activation: str | _Function = functional.relu,
+        layer_norm_eps: float = 1e-5,
+        batch_first: bool = False,
+        norm_first: bool = False,
+        bias: bool = True,
+        device: object = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        if isinstance(activation, str) and activation not in ("relu", "gelu"):
+            raise errors.RuntimeError(f"activation should be relu/gelu, not {activation}")
+        super().__init__()
+        options: dict[str, Any] = {"bias": bias, "dtype": dtype}
+        for name in self._attentions:
+            layer = MultiheadAttention(d_model, nhead, dropout, batch_first=batch_first, **options)
+            self.add_module(name, layer)
+        self.linear1 = Linear(d_model, dim_feedforward, **options)
+        self.dropout = Dropout(dropout)
+        self.linear2 = Linear(dim_feedforward, d_model, **options)
+        blocks = range(1, len(self._attentions) + 2)
+        for block in blocks:
+            self.add_module(f"norm{block}", LayerNorm(d_model, layer_norm_eps, **options))
+        for block in blocks:
+            self.add_module(f"dropout{block}", Dropout(dropout))
+        self.norm_first = norm_first
+        self.activation = (
+            getattr(functional, activation) if isinstance(activation, str) else activation
+        )
+
+    def _residual(self, x: Tensor, norm: _Function, block: _Function) -> Tensor:
+        return x + block(norm(x)) if self.norm_first else norm(x + block(x))
+
+    # Subclasses written for PyTorch call and override the `_..._block` methods.
+
+    def _sa_block(
+        self,
+        x: Tensor,
+        attn_mask: Tensor | None,
+        key_padding_mask: Tensor | None,
+        is_causal: bool = False,
+    ) -> Any:
+        return self.dropout1(_attend(self.self_attn, x, x, attn_mask, key_padding_mask, is_causal))
+
+    def _ff_block(self, x: Tensor) -> Any:
+        last_dropout = getattr(self, f"dropout{len(self._attentions) + 1}")
+        return last_dropout(self.linear2(self.dropout(self.activation(self.linear1(x)))))
+
+
+def _attend(
+    layer: Module, x: Tensor, source: Tensor, mask: Any, padding: Any, is_causal: bool
+) -> Any:
+    masks = {"attn_mask": mask, "key_padding_mask": padding, "is_causal": is_causal}
+    return layer(x, source, source, need_weights=False, **masks)[0]
+
+
+class TransformerEncoderLayer(_Layer):
+    """Self-attention, and then a feed-forward network."""
+
+    _attentions = ("self_attn",)
+
+    def forward(
+        self,
+        src: Tensor,
+        src_mask: Tensor | None = None,
+        src_key_padding_mask: Tensor | None = None,
+        is_causal: bool = False,
+    ) -> Tensor:
+        masks = src_mask, src_key_padding_mask, is_causal
+        x = self._residual(src, self.norm1, lambda x: self._sa_block(x, *masks))
+        return self._residual(x, self.norm2, self._ff_block)
+
+
+class TransformerDecoderLayer(_Layer):
+    """Self-attention, attention to the encoder's `memory`, and then a feed-forward network."""
+
+    _attentions = ("self_attn", "multihead_attn")
+
+    def _mha_block(
+        self,
+        x: Tensor,
+        mem: Tensor,
+        attn_mask: Tensor | None,
+        key_padding_mask: Tensor | None,
+        is_causal: bool = False,
+    ) -> Any:
+        masks = attn_mask, key_padding_mask, is_causal
+        return self.dropout2(_attend(self.multihead_attn, x, mem, *masks))
+
+    def forward(
+        self,
+        tgt: Tensor,
+        memory: Tensor,
+        tgt_mask: Tensor | None = None,
+        memory_mask: Tensor | None = None,
+        tgt_key_padding_mask: Tensor | None = None,
+        memory_key_padding_mask: Tensor | None = None,
+        tgt_is_causal: bool = False,
+        memory_is_causal: bool = False,
+    ) -> Tensor:
+        own = tgt_mask, tgt_key_padding_mask, tgt_is_causal
+        crossed = memory_mask, memory_key_padding_mask, memory_is_causal
+        x = self._residual(tgt, self.norm1, lambda x: self._sa_block(x, *own))
+        x = self._residual(x, self.norm2, lambda x: self._mha_block(x, memory, *crossed))
+        return self._residual(x, self.norm3, self._ff_block)
+
+
+class _Stack(Module):
+    def __init__(self, layer: Module, num_layers: int, norm: Module | None) -> None:
+        super().__init__()
+        self.layers = ModuleList([copy.deepcopy(layer) for _ in range(num_layers)])
+        self.num_layers, self.norm = num_layers, norm
+
+    def _run(self, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        for layer in self.layers:
+            x = layer(x, *args, **kwargs)
+        return x if self.norm is None else self.norm(x)
+
+
+class TransformerEncoder(_Stack):
+    """`num_layers` copies of a layer, and then `norm`. It never uses nested tensors."""
+
+    def __init__(
+        self,
+        encoder_layer: Module,
+        num_layers: int,
+        norm: Module | None = None,
+        enable_nested_tensor: bool = True,
+        mask_check: bool = True,
+    ) -> None:
+        super().__init__(encoder_layer, num_layers, norm)
+        self.enable_nested_tensor, self.mask_check = enable_nested_tensor, mask_check
+
+    def forward(
+        self,
+        src: Tensor,
+        mask: Tensor | None = None,
+        src_key_padding_mask: Tensor | None = None,
+        is_causal: bool | None = None,
+    ) -> Tensor:
+        return self._run(
+            src,
+            src_mask=additive_mask(mask, "mask", src.dtype),
+            src_key_padding_mask=additive_mask(
+                src_key_padding_mask, "src_key_padding_mask", src.dtype
+            ),
+            is_causal=bool(is_causal),
+        )
+
+
+class TransformerDecoder(_Stack):
+    """`num_layers` copies of a layer, and then `norm`."""
+
+    def __init__(self, decoder_layer: Module, num_layers: int, norm: Module | None = None) -> None:
+        super().__init__(decoder_layer, num_layers, norm)
+
+    def forward(
+        self,
+        tgt: Tensor,
+        memory: Tensor,
+        tgt_mask: Tensor | None = None,
+        memory_mask: Tensor | None = None,
+        tgt_key_padding_mask: Tensor | None = None,
+        memory_key_padding_mask: Tensor | None = None,
+        tgt_is_causal: bool | None = None,
+        memory_is_causal: bool = False,
+    ) -> Tensor:
+        return self._run(
+            tgt,
+            memory,
+            tgt_mask=tgt_mask,
+            memory_mask=memory_mask,
+            tgt_key_padding_mask=tgt_key_padding_mask,
+            memory_key_padding_mask=memory_key_padding_mask,
+            tgt_is_causal=bool(tgt_is_causal),
+            memory_is_causal=memory_is_causal,
+        )
+
+
+class Transformer(Module):
+    """An encoder of `src`, and a decoder of `tgt` that attends to its result."""
+
+    def __init__(
+        self,
+        d_model: int = 512,
+        nhead: int = 8,
+        num_encoder_layers: int = 6,
+        num_decoder_layers: int = 6,
+        dim_feedforward: int = 2048,
+        dropout: float = 0.1,
+        activation: str | _Function = functional.relu,
+        custom_encoder: Any = None,
+        custom_decoder: Any = None,
+        layer_norm_eps: float = 1e-5,
+        batch_first: bool = False,
+        norm_first: bool = False,
+        bias: bool = True,
+        device: object = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        sizes = d_model, nhead, dim_feedforward
+        options = dropout, activation, layer_norm_eps, batch_first, norm_first, bias, device, dtype
+
+        def stack(kind: Any, layer: type[_Layer], count: int) -> Any:
+            norm = LayerNorm(d_model, layer_norm_eps, bias=bias, dtype=dtype)
+            return kind(layer(*sizes, *options), count, norm)
+
+        if custom_encoder is None:
+            custom_encoder = stack(TransformerEncoder, TransformerEncoderLayer, num_encoder_layers)
+        if custom_decoder is None:
+            custom_decoder = stack(TransformerDecoder, TransformerDecoderLayer, num_decoder_layers)
+        self.encoder, self.decoder = custom_encoder, custom_decoder
+        self.d_model, self.nhead, self.batch_first = d_model, nhead, batch_first
+        self._reset_parameters()
+
+    def _reset_parameters(self) -> None:
+        for parameter in self.parameters():
+            if parameter.ndim > 1:
+                init.xavier_uniform_(parameter)
+
+    def forward(
+        self,
+        src: Tensor,
+        tgt: Tensor,
+        src_mask: Tensor | None = None,
+        tgt_mask: Tensor | None = None,
+        memory_mask: Tensor | None = None,
+        src_key_padding_mask: Tensor | None = None,
+        tgt_key_padding_mask: Tensor | None = None,
+        memory_key_padding_mask: Tensor | None = None,
+        src_is_causal: bool | None = None,
+        tgt_is_causal: bool | None = None,
+        memory_is_causal: bool = False,
+    ) -> Any:
+        given = f"src {src._meta} and tgt {tgt._meta}"
+        if src.ndim == 3:
+            dim = 0 if self.batch_first else 1
+            require(src.size(dim) == tgt.size(dim), f"{given} must have one batch size")
+        for x in (src, tgt):
+            require(x.size(-1) == self.d_model, f"{given} must have {self.d_model} features")
+        memory = self.encoder(
+            src, mask=src_mask, src_key_padding_mask=src_key_padding_mask, is_causal=src_is_causal
+        )
+        return self.decoder(
+            tgt,
+            memory,
+            tgt_mask=tgt_mask,
+            memory_mask=memory_mask,
+            tgt_key_padding_mask=tgt_key_padding_mask,
+            memory_key_padding_mask=memory_key_padding_mask,
+            tgt_is_causal=tgt_is_causal,
+            memory_is_causal=memory_is_causal,
+        )
+
+    @staticmethod
+    def generate_square_subsequent_mask(
+        sz: int, device: object = None, dtype: dtypes.dtype | None = None
+    ) -> Tensor:
+        """An additive mask that hides from each position the ones after it."""
+        return aten.full([sz, sz], -math.inf, dtype=dtype or dtypes.default()).triu(1)
