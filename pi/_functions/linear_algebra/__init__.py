@@ -4,6 +4,20 @@ from __future__ import annotations
 
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
+from pi._functions.linear_algebra.factorizations import geqrf, logdet, lu_unpack, ormqr
+from pi._functions.linear_algebra.matrices import matrix_power, vander
+from pi._functions.linear_algebra.older_names import (
+    cholesky,
+    det,
+    inverse,
+    lu,
+    lu_solve,
+    matrix_exp,
+    orgqr,
+    qr,
+    slogdet,
+    triangular_solve,
+)
 from pi._functions.linear_algebra.products import (
     addmv,
     addr,
@@ -17,9 +31,13 @@ from pi._functions.linear_algebra.products import (
     tensordot,
     vdot,
 )
+from pi._functions.linear_algebra.short_time import istft, stft
+from pi._functions.linear_algebra.solvers import cholesky_inverse, cholesky_solve
 from pi._functions.publishing import in_place, plain, tensor_methods
 
 __all__ = [
+    "_int_mm",
+    "_scaled_mm",
     "addbmm",
     "addmm",
     "addmv",
@@ -28,24 +46,48 @@ __all__ = [
     "baddbmm",
     "bmm",
     "chain_matmul",
+    "cholesky",
+    "cholesky_inverse",
+    "cholesky_solve",
     "cross",
+    "det",
     "dot",
     "einsum",
+    "geqrf",
     "ger",
     "inner",
+    "inverse",
+    "istft",
     "kron",
+    "logdet",
+    "lu",
+    "lu_solve",
+    "lu_unpack",
     "matmul",
+    "matrix_exp",
+    "matrix_power",
     "mm",
     "mv",
+    "orgqr",
+    "ormqr",
     "outer",
+    "qr",
+    "slogdet",
+    "stft",
     "tensordot",
+    "triangular_solve",
+    "vander",
     "vdot",
 ]
 
+_int_mm = plain("_int_mm")
+_scaled_mm = plain("_scaled_mm")
 addbmm = plain("addbmm")
 addmm = plain("addmm")
 addmv_ = in_place(addmv)
-baddbmm = plain("baddbmm")
+b_int_mm = plain("_int_mm")
+_scaled_mm = plain("_scaled_mm")
+addbmm = plain("baddbmm")
 bmm = plain("bmm")
 ger = plain("outer", "ger")
 mm = plain("mm")
@@ -61,15 +103,33 @@ class Methods:
     addr, addr_ = addr, in_place(addr)
     baddbmm, baddbmm_ = baddbmm, in_place(baddbmm)
     bmm = bmm
+    cholesky = cholesky
+    cholesky_inverse = cholesky_inverse
+    cholesky_solve = cholesky_solve
     cross = cross
+    det = det
     dot = dot
+    geqrf = geqrf
     ger = ger
     inner = inner
+    inverse = inverse
+    istft = istft
     kron = kron
+    logdet = logdet
+    lu = lu
+    lu_solve = lu_solve
     matmul = matmul
+    matrix_exp = matrix_exp
+    matrix_power = matrix_power
     mm = mm
     mv = mv
+    orgqr = orgqr
+    ormqr = ormqr
     outer = outer
+    qr = qr
+    slogdet = slogdet
+    stft = stft
+    triangular_solve = triangular_solve
     vdot = vdot
 
     def __matmul__(self, other: Tensor) -> Tensor:

@@ -13,21 +13,12 @@ from pi._base.symbolic import same
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._core.trace import require
+from pi._functions.linear_algebra.checks import require_one_dtype
 from pi._functions.linear_algebra.contraction import Term, contract
 from pi._infer import equations
 from pi._infer.prelude import number_dtype
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
-
-
-def conjugate(x: Tensor) -> Tensor:
-    return aten.complex(aten.real(x), aten.neg(aten.imag(x))) if x.dtype.is_complex else x
-
-
-def require_one_dtype(name: str, *operands: Tensor) -> None:
-    if len({x.dtype for x in operands}) > 1:
-        listed = " and ".join(str(x._meta) for x in operands)
-        raise errors.DTypeError(f"{name}: expected operands of the same dtype, but got {listed}")
 
 
 def matmul(input: Tensor, other: Tensor) -> Tensor:
@@ -42,7 +33,7 @@ def dot(input: Tensor, tensor: Tensor) -> Tensor:
 
 def vdot(input: Tensor, other: Tensor) -> Tensor:
     """`dot`, with the first vector conjugated."""
-    return aten.dot(conjugate(input), other)
+    return aten.dot(input.conj(), other)
 
 
 def scaled_sum(input: Tensor, product: Tensor, beta: Any, alpha: Any) -> Tensor:
