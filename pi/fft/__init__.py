@@ -1,5 +1,8 @@
 """Discrete Fourier transforms."""
 
+import typing as _typing
+
+from pi._base import errors as _errors
 from pi._functions import publishing as _publishing
 from pi._functions.linear_algebra import fourier as _fourier
 
@@ -25,3 +28,8 @@ rfft = _publishing.published(_fourier.rfft)
 rfft2 = _publishing.published(_fourier.rfft2)
 rfftfreq = _publishing.published(_fourier.rfftfreq)
 rfftn = _publishing.published(_fourier.rfftn)
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> _typing.NoReturn:
+        raise _errors.MissingNameError("module 'pi.fft'", name, globals())

@@ -1,5 +1,8 @@
 """Linear algebra. What needs an SVD or eigenvalues is absent."""
 
+import typing as _typing
+
+from pi._base import errors as _errors
 from pi._functions import publishing as _publishing
 from pi._functions.linear_algebra import factorizations as _factorizations
 from pi._functions.linear_algebra import matrices as _matrices
@@ -35,3 +38,8 @@ tensorsolve = _publishing.published(_solvers.tensorsolve)
 vander = _publishing.published(_matrices.increasing_vander)
 vecdot = _publishing.published(_matrices.vecdot)
 vector_norm = _publishing.published(_matrices.vector_norm)
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> _typing.NoReturn:
+        raise _errors.MissingNameError("module 'pi.linalg'", name, globals())
