@@ -16,6 +16,12 @@ from pi._core import _C, storage
 from pi._core.ops import aten, wrapper_of
 from pi._core.tensor import Tensor
 from pi._core.value import owner_of
+from pi._infer import layout, meta
+
+_EXPANSIONS = ("aten.expand", "aten.expand_as", "aten.broadcast_to")
+_PIECES = tuple(
+    f"aten.{name}" for name in "chunk narrow split split_with_sizes tensor_split unbind".split()
+)
 
 
 def current(tensor: Tensor) -> _C.Cell:
@@ -65,19 +71,30 @@ def refresh(cell: _C.Cell) -> None:
 
 def write(target: Tensor, values: Tensor) -> Tensor:
     """Makes `values`, of the target's shape and dtype, the contents of it and of its aliases."""
-    if target._requires_grad and _C.is_grad_enabled():
+    if layout.is_expanded(target._meta):
         raise errors.RuntimeError(
-            "a leaf tensor that requires grad is being used in an in-place operation: "
-            "write to it under pi.no_grad()"
+            f"more than one element of the written-to tensor {target._meta} refers to a single "
+            "memory location: clone() it first"
         )
-    _refuse_overlap(target)
+    return write_uniform(target, values)
+
+
+def write_uniform(target: Tensor, values: Tensor) -> Tensor:
+    """`write`, for values that are all the same: then even an expanded tensor can take them."""
     cell = current(target)
     root = cell.root or cell
+    if _C.is_grad_enabled() and (target._requires_grad or (cell.tracked and not root.tracked)):
+        raise errors.RuntimeError(
+            "a leaf tensor that requires grad, or a view of one, is being used in an in-place "
+            "operation: write to it under pi.no_grad()"
+        )
+    if values._meta.text != target._meta.text:  # One of them knows a size that the other does not.
+        values = wrapper_of("torch.tensor_static_info_cast")(values, result_types=[target._meta])
     if root.trace is not None:
         root.trace.check_writable(root)
     _C.copy_contents(root, current(_scatter_to_root(cell, values)))
     root.version += 1
-    if cell is not root and not _overlaps(cell):
+    if cell is not root and not _tangle(cell):
         _C.copy_contents(cell, current(values))
         cell.version = root.version
     return target
@@ -90,14 +107,17 @@ def assign(target: Tensor, result: Tensor, op: str) -> Tensor:
             f"{op}: the result has shape {shape_text(result.shape)}, "
             f"so it cannot be stored in {target._meta}"
         )
+    if layout.has_overlapping_windows(target._meta):
+        raise errors.UnsupportedError(
+            f"{op}: the windows of {target._meta} share elements, so the result would depend on "
+            "the order of the updates: clone() it first"
+        )
     if result.dtype is not target.dtype:
         if not dtypes.can_cast(result.dtype, target.dtype):
             raise errors.DTypeError(
                 f"{op}: result type {result.dtype} can't be cast to the output type {target.dtype}"
             )
         result = aten.to.dtype(result, target.dtype)
-    if result._meta.text != target._meta.text:
-        result = wrapper_of("torch.tensor_static_info_cast")(result, result_types=[target._meta])
     return write(target, result)
 
 
@@ -148,61 +168,59 @@ def _refuse_sharing(target: Tensor, sources: Any, kinds: tuple[storage.Overlap, 
             )
 
 
-def _refuse_overlap(target: Tensor) -> None:
-    described = target._meta
-    if not described.is_contiguous and any(
-        same(stride, 0) and not same(size, 1)
-        for size, stride in zip(described.shape, described.strides, strict=True)
-    ):
-        raise errors.RuntimeError(
-            f"more than one element of the written-to tensor {described} refers to a single memory "
-            "location: clone() it first"
-        )
+def _inverse_of(view: _C.Cell) -> Callable[..., Tensor] | None:
+    """What gives a view's source its new values. None if that takes the elements' positions."""
+    assert view.source is not None
+    if view.schema.packet in _EXPANSIONS and same(view.meta.numel, view.source.meta.numel):
+        return _reshaped
+    if view.schema.packet in _PIECES and (start := storage.start_of(view)) is not None:
+        return lambda source, values, *_: _with_piece(source, values, *start)
+    return _INVERSES.get(view.schema.name)
 
 
-def _overlaps(cell: _C.Cell) -> bool:
-    """Whether a view may reach one element of its root by two ways, or by ways pi cannot undo."""
-    while cell.source is not None:
-        if cell.schema.name not in _INVERSES and not _is_trivial_expansion(cell):
-            return True
+def _tangle(cell: _C.Cell) -> list[_C.Cell]:
+    """The views of one dtype from this one up to the last of them that has no inverse."""
+    views, length = [], 0
+    while cell.source is not None and cell.source.meta.dtype is cell.meta.dtype:
+        views.append(cell)
+        length = length if _inverse_of(cell) else len(views)
         cell = cell.source
-    return False
-
-
-def _is_trivial_expansion(cell: _C.Cell) -> bool:
-    assert cell.source is not None
-    expands = cell.schema.packet in ("aten.expand", "aten.expand_as", "aten.broadcast_to")
-    return expands and same(cell.meta.numel, cell.source.meta.numel)
+    return views[:length]
 
 
 def _scatter_to_root(cell: _C.Cell, values: Tensor) -> Tensor:
     while cell.source is not None:
-        if _overlaps(cell) and cell.meta.dtype is (cell.root or cell).meta.dtype:
-            return _scatter_by_position(cell, values)
-        inverse = _reshaped if _is_trivial_expansion(cell) else _INVERSES.get(cell.schema.name)
-        if inverse is None:
+        views = _tangle(cell)
+        source = views[-1].source if views else cell.source
+        assert source is not None
+        refresh(source)
+        if views:
+            values = _scatter_by_position(frozen_copy(source), values, views)
+        elif (inverse := _inverse_of(cell)) is not None:
+            values = inverse(frozen_copy(source), values, *cell.args)
+        else:
             raise errors.UnsupportedError(f"cannot write through this use of {cell.schema.name}")
-        refresh(cell.source)
-        values, cell = inverse(frozen_copy(cell.source), values, *cell.args), cell.source
+        cell = source
     return values
 
 
-def _scatter_by_position(cell: _C.Cell, values: Tensor) -> Tensor:
-    """Undoes any chain of views, by sending the positions of the root's elements through it."""
-    chain = []
-    while cell.source is not None:
-        chain.append(cell)
-        cell = cell.source
-    shape = cell.meta.shape
-    positions = aten.reshape(aten.arange(cell.meta.numel), shape)
-    for view in reversed(chain):
+def _scatter_by_position(source: Tensor, values: Tensor, views: list[_C.Cell]) -> Tensor:
+    """Undoes any chain of views, by sending the positions of the source's elements through it."""
+    positions = aten.reshape(aten.arange(source.numel()), source.shape)
+    for view in reversed(views):
         assert view.source is not None
         described = view.source.meta
-        laid_out = described.like(dtype=dtypes.int64).view(described.shape, described.strides)
-        if view.schema.packet != "aten.to":
+        laid_out = meta.tensor(described.shape, dtypes.int64, described.strides, described.guessed)
+        if view.schema.packet != "aten.to" and view.schema.name != "aten.view.dtype":
             positions = replay(view, Tensor._of(_C.copy_cell(positions._cell, laid_out)))
-    flat = [aten.reshape(x, [x.numel()]) for x in (frozen_copy(cell), positions, values)]
-    return aten.reshape(aten.index_put(flat[0], [flat[1]], flat[2]), shape)
+    flat, positions, values = map(aten.flatten, (source, positions, values))
+    return aten.reshape(aten.index_put(flat, [positions], values), source.shape)
+
+
+def _with_piece(source: Tensor, values: Tensor, dim: int, start: Any) -> Tensor:
+    if values.ndim < source.ndim:
+        return aten.select_scatter(source, values, dim, start)
+    return aten.slice_scatter(source, values, dim, start, start + values.shape[dim])
 
 
 def _unchanged(source: Tensor, values: Tensor, *_: Any) -> Tensor:

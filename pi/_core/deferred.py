@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from pi._base import dtypes, errors, symbolic
 from pi._core import _C, aliasing, recipes
 from pi._core.recipes import Array
@@ -73,8 +75,9 @@ def defer(schema: OpSchema, operands: Sequence[Any], outcome: Outcome) -> Any:
 
     frozen = recipes.map_tensors(aliasing.snapshot, operands)
     if outcome.is_fresh:  # Only the values can tell the shapes.
-        arrays = recipes.run_compiled(schema, recipes.map_tensors(to_array, frozen))
-        results = [from_array(array) for array in arrays]
+        step = recipes.Step(schema, (), metas)
+        arrays = recipes.compute(step, recipes.map_tensors(to_array, frozen))
+        results = [from_array(np.asarray(array)) for array in arrays]
     else:
         step = recipes.Step(schema, frozen, metas)
         results = [Tensor._of(_C.deferred_cell(x, (step, at))) for at, x in enumerate(metas)]

@@ -36,6 +36,37 @@ def _put(out: TensorMeta, x: Any, source: Any, dim: int, index: Any) -> Any:
     return result
 
 
+def _checked(entry: _Entry) -> _Entry:
+    """Leaves indices that do not fit to the reference backend, which reports it."""
+
+    def guarded(*operands: Any) -> Any:
+        try:
+            return entry(*operands)
+        except (IndexError, ValueError):
+            return None
+
+    return guarded
+
+
+def _key(indices: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(
+        slice(None) if x is None else x.astype(bool) if x.dtype == np.uint8 else x for x in indices
+    )
+
+
+def _index_put(out: TensorMeta, x: Any, indices: Sequence[Any], values: Any, add: bool) -> Any:
+    result = np.array(x)
+    if add:
+        np.add.at(result, _key(indices), values)
+    else:
+        result[_key(indices)] = values
+    return result
+
+
+def _index_select(out: TensorMeta, x: Any, dim: int, index: Any) -> Any:
+    return np.take(x, index, dim).reshape(out.shape) if x.ndim and (index >= 0).all() else None
+
+
 def _arange(out: TensorMeta, start: Any, end: Any, step: Any = 1, *_: Any) -> Any:
     return start + np.arange(out.shape[0]) * step
 
@@ -71,6 +102,12 @@ _EXACT: dict[str, _Entry] = {
     "aten.slice.Tensor": lambda out, self, dim, *bounds: _take(self, dim, slice(*bounds)),
     "aten.select_scatter": _put,
     "aten.slice_scatter": lambda out, x, src, dim, *bounds: _put(out, x, src, dim, slice(*bounds)),
+    "aten.index.Tensor": _checked(lambda out, self, indices: self[_key(indices)]),
+    "aten.nonzero": lambda out, self: np.argwhere(self),
+    "aten.masked_select": lambda out, *pair: np.extract(*reversed(np.broadcast_arrays(*pair))),
+    "aten.index_put": _checked(_index_put),
+    "aten.index_select": _checked(_index_select),
+    "aten.embedding": _checked(lambda out, weight, index, *_: _index_select(out, weight, 0, index)),
     "aten.tril": lambda out, self, diagonal: np.tril(self, diagonal),
     "aten.triu": lambda out, self, diagonal: np.triu(self, diagonal),
     **_each("add.Tensor add.Scalar", _elementwise(lambda a, b, alpha: a + alpha * b)),

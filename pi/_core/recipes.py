@@ -117,16 +117,21 @@ def evaluate(recipe: Recipe) -> Array:
     return step.arrays[index]
 
 
-def _run(step: Step, operands: Sequence[Any]) -> list[Array]:
+def compute(step: Step, operands: Sequence[Any]) -> Sequence[Any]:
+    """A step's results, given arrays for its tensors. They may have yet to be cast and broadcast."""
     from pi._core import numpy_ops
 
+    if step.schema is None:  # See `deferred.sampled`.
+        sample, *args = operands
+        return [sample(step.metas[0].shape, np.random.default_rng(step.seed), *args)]
+    found = numpy_ops.run(step.schema, operands, step.metas, step.seed)
+    plain = [None if isinstance(x, Generator) else x for x in operands]
+    return run_compiled(step.schema, plain) if found is None else found
+
+
+def _run(step: Step, operands: Sequence[Any]) -> list[Array]:
     with np.errstate(all="ignore"):
-        if step.schema is None:  # See `deferred.sampled`.
-            sample, *args = operands
-            found: Any = [sample(step.metas[0].shape, np.random.default_rng(step.seed), *args)]
-        elif (found := numpy_ops.run(step.schema, operands, step.metas, step.seed)) is None:
-            plain = [None if isinstance(x, Generator) else x for x in operands]
-            found = run_compiled(step.schema, plain)
+        found = compute(step, operands)
         # Broadcasting makes the arrays read-only, and a filled tensor takes no memory.
         return [
             np.broadcast_to(

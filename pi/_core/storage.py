@@ -20,22 +20,31 @@ class Overlap(enum.Enum):
     FULL = enum.auto()
 
 
+def start_of(view: _C.Cell) -> tuple[int, IntLike] | None:
+    """The dim of its source along which a view starts late, and by how many steps."""
+    assert view.source is not None
+    steps = _STEPS.get(view.schema.packet)
+    if steps is None or any(isinstance(arg, _C.Value) for arg in view.args):
+        return None
+    return steps(view, view.source.meta, *view.args)
+
+
 def byte_offset(cell: _C.Cell) -> IntLike | None:
     """How far a tensor's first element lies from its root's, or None if only the data can tell."""
-    total: IntLike = 0
+    total: Any = 0
     while cell.source is not None:
         source = cell.source.meta
-        if any(isinstance(arg, _C.Value) for arg in cell.args) and "narrow" in cell.schema.name:
-            return None
         if cell.schema.name == "aten.as_strided" and cell.args[2] is not None:
-            return total + cell.args[2] * source.dtype.itemsize  # type: ignore[no-any-return]
+            total += cell.args[2] * source.dtype.itemsize
+            break
         if cell.schema.name == "aten.imag":
             total += cell.meta.dtype.itemsize
-        elif (steps := _STEPS.get(cell.schema.packet)) is not None:
-            dim, count = steps(cell, source, *cell.args)
-            total += count * source.strides[dim] * source.dtype.itemsize
+        elif cell.schema.packet in _STEPS:
+            if (start := start_of(cell)) is None:
+                return None
+            total += start[1] * source.strides[start[0]] * source.dtype.itemsize
         cell = cell.source
-    return total
+    return total  # type: ignore[no-any-return]
 
 
 def overlap(a: _C.Cell, b: _C.Cell) -> Overlap:

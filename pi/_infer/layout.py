@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
 
 from pi._base import devices, errors
 from pi._base.size import Shape
-from pi._base.symbolic import IntLike, same
+from pi._base.symbolic import IntLike, same, surely
 from pi._infer.meta import TensorMeta, contiguous_strides, tensor
 from pi._schema import OpSchema
 
@@ -116,6 +117,25 @@ def is_dense(meta: TensorMeta) -> bool:
     """Whether some order of the dims makes the tensor contiguous."""
     order = sorted(range(meta.rank), key=lambda dim: -_magnitude(meta.strides[dim]))
     return meta.is_contiguous or _has_strides(meta, strides_in_order(meta.shape, order))
+
+
+def is_expanded(meta: TensorMeta) -> bool:
+    """Whether some dim repeats one element."""
+    return not meta.is_contiguous and any(same(stride, 0) for _, stride in _long_dims(meta))
+
+
+def has_overlapping_windows(meta: TensorMeta) -> bool:
+    """Whether a step along one dim lands on an element that another dim reaches too."""
+    if meta.is_contiguous or is_expanded(meta):
+        return False
+    return any(
+        same(stride, other) or (same(other % stride, 0) and surely(other < size * stride))
+        for (size, stride), (_, other) in itertools.permutations(_long_dims(meta), 2)
+    )
+
+
+def _long_dims(meta: TensorMeta) -> list[tuple[Any, Any]]:
+    return [dim for dim in zip(meta.shape, meta.strides, strict=True) if not same(dim[0], 1)]
 
 
 def _has_strides(meta: TensorMeta, wanted: Shape) -> bool:

@@ -61,12 +61,12 @@ def fill(input: Tensor, value: Any) -> Tensor:
 
 def fill_(input: Tensor, value: Any) -> Tensor:
     """Sets every element to one value."""
-    return aliasing.write(input, fill(input, value))
+    return aliasing.write_uniform(input, fill(input, value))
 
 
 def zero_(input: Tensor) -> Tensor:
     """Sets every element to zero."""
-    return aliasing.write(input, aten.zero(input))
+    return aliasing.write_uniform(input, aten.zero(input))
 
 
 def copy_(self: Tensor, src: Any, non_blocking: bool = False) -> Tensor:

@@ -108,4 +108,4 @@ def _unsafe_masked_index(
         roomy = aten.new_zeros(input, [1 if same(size, 0) else size for size in input.shape])
         shape = aten.index.Tensor(roomy, clamped(roomy, indices)).shape
         return aten.new_full(input, shape, fill)
-    return aten.masked_fill(aten.index.Tensor(input, clamped(input, indices)), ~mask, fill)
+    return aten.index.Tensor(input, clamped(input, indices)).masked_fill(~mask, fill)

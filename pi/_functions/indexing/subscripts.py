@@ -50,19 +50,19 @@ def setitem(self: Tensor, key: Any, value: Any) -> None:
     if indices:
         index_put_(view, indices, value)
         return
-    if not same(value.shape, view.shape):
-        value = aten.expand(value, view.shape)
-    aliasing.refuse_partial_overlap(view, value)
-    aliasing.assign(view, _cast(value, view.dtype), "assignment")
+    write = aliasing.write if value.ndim else aliasing.write_uniform
+    expanded = value if same(value.shape, view.shape) else aten.expand(value, view.shape)
+    if value.ndim:
+        aliasing.refuse_partial_overlap(view, expanded)
+    write(view, _cast(expanded, view.dtype))
 
 
 def index_put(
     input: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: bool = False
 ) -> Tensor:
     """A copy of `input` with `values` stored in, or added to, `input[indices]`."""
-    given = [index for index in indices if index is not None]
-    if len(given) == 1 and given[0].dtype in MASKS and same(values.numel(), 1) and not accumulate:
-        values = _cast(values, input.dtype)  # PyTorch treats this as `masked_fill`, which converts.
+    if _is_masked_fill(indices, values, accumulate):
+        values = _cast(values, input.dtype)
     return aten.index_put(input, list(indices), values, accumulate)
 
 
@@ -70,8 +70,15 @@ def index_put_(
     input: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: bool = False
 ) -> Tensor:
     """`index_put`, in place."""
-    aliasing.refuse_any_overlap(input, values, *indices)
+    if not _is_masked_fill(indices, values, accumulate):
+        aliasing.refuse_any_overlap(input, values, *indices)
     return aliasing.assign(input, index_put(input, indices, values, accumulate), "index_put_")
+
+
+def _is_masked_fill(indices: Sequence[Tensor | None], values: Tensor, accumulate: bool) -> bool:
+    """PyTorch reads such a value as a number, so its dtype and its storage do not matter."""
+    given = [index for index in indices if index is not None]
+    return len(given) == 1 and _is_mask(given[0]) and same(values.numel(), 1) and not accumulate
 
 
 def _cast(tensor: Tensor, dtype: dtypes.dtype) -> Tensor:

@@ -11,13 +11,21 @@ from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._infer.rules.embedding import MAX, MEAN, SUM
 from pi._lowering.rewrites.masks import AHEAD_OF_EMPTY_RESULTS
-from pi._lowering.table import LINALG, TARGETS, Site, rewrite
+from pi._lowering.table import LINALG, STABLEHLO, TARGETS, Site, rewrite
 
 
 def _tally(positions: Tensor, size: IntLike) -> Tensor:
     """How often each of `size` positions occurs."""
     zeros = aten.zeros([size], dtype=dtypes.int64)
     return aten.scatter_add(zeros, 0, positions, aten.ones_like(positions, dtype=dtypes.int64))
+
+
+@rewrite("aten.embedding", targets=[STABLEHLO])
+def embedding_with_options(
+    site: Site, weight: Tensor, indices: Tensor, padding: IntLike, by_frequency: bool, sparse: bool
+) -> Tensor | None:
+    """Options that concern only the gradient are refused."""
+    return aten.embedding(weight, indices) if by_frequency or sparse else None
 
 
 @rewrite("aten.embedding_bag.padding_idx", "aten._embedding_bag", targets=TARGETS)

@@ -145,12 +145,12 @@ def scatter_with_reduce(
     return aten.scatter_reduce(self, dim, index, source, "prod")
 
 
-@rewrite("aten.scatter_add", "aten.scatter_reduce.two", priority=1)
+@rewrite(*_SCATTERS, priority=1)
 def scatter_bools_or_complex(
     site: Site, self: Tensor, dim: int, index: Tensor, source: Tensor, *options: Any
 ) -> Tensor | None:
     """Bools are treated as signed integers of one bit, and complex numbers crash."""
-    if not _is_hard_to_add(self):
+    if not (self.dtype.is_complex if site.name == "aten.scatter.src" else _is_hard_to_add(self)):
         return None
     if self.dtype.is_complex and "prod" in options:
         raise errors.UnsupportedError(f"{site.name}: products of complex numbers have no lowering")
