@@ -25,7 +25,9 @@ _BUFFERIZE = """
     convert-shape-to-std,
     func.func(refback-generalize-tensor-pad,refback-generalize-tensor-concat,tm-tensor-bufferize),
     one-shot-bufferize{copy-before-write bufferize-function-boundaries
-        allow-return-allocs-from-loops function-boundary-type-conversion=identity-layout-map},
+        allow-return-allocs-from-loops function-boundary-type-conversion=identity-layout-map}
+"""
+_DEALLOCATE = """
     func.func(tm-tensor-to-loops,canonicalize,cse),
     buffer-deallocation-pipeline,
     func.func(optimize-allocation-liveness),
@@ -49,13 +51,30 @@ def lower_to_llvm(module: ir.Module) -> list[str]:
     """Lower in place. Gives the messages of the module's checks, which are numbered from 1."""
     library = Library(module)
     call_product_routines(module, library)
-    run_passes(module, f"{_BUFFERIZE},{_TO_LOOPS}")
+    run_passes(module, _BUFFERIZE)
+    for cast in ops_by_name(module)["memref.cast"]:
+        _copy_if_strided(cast)
+    run_passes(module, f"{_DEALLOCATE},{_TO_LOOPS}")
     ops = ops_by_name(module)
     messages = _call_checks(ops["cf.assert"], library)
     for op in ops["arith.extf"] + ops["arith.truncf"]:
         _convert_float8(op, library)
     run_passes(module, _TO_LLVM)
     return messages
+
+
+def _copy_if_strided(cast: Op) -> None:
+    """Bufferization takes a slice for contiguous when the strides of both are dynamic."""
+    source, target = cast.operands[0], cast.result.type
+    if "strided" not in str(source.type) or "strided" in str(target):
+        return
+    with before(cast):
+        dims = filter(target.is_dynamic_dim, range(target.rank))
+        sizes = [emit("memref.dim", ir.IndexType.get(), source, integer(dim)) for dim in dims]
+        segments = ir.DenseI32ArrayAttr.get([len(sizes), 0])
+        copy = emit("memref.alloc", target, *sizes, operandSegmentSizes=segments)
+        ir.Operation.create("memref.copy", [], [source, copy])
+    replace(cast, copy)
 
 
 def _call_checks(assertions: list[Op], library: Library) -> list[str]:
