@@ -17,6 +17,8 @@ from pi._functions.neural.taps import table
 
 GRID_MODES = ("bilinear", "nearest", "bicubic")
 GRID_PADDINGS = ("zeros", "border", "reflection")
+# Up to this height plus width, PyTorch has another kernel for nearest resizing.
+_SMALL_IMAGE = 128
 
 
 def _triangle(distance: Tensor) -> Tensor:
@@ -65,11 +67,19 @@ def _if_equal(a: IntLike, b: IntLike, then: Any, otherwise: Any) -> Any:
     return then * (1 - differs) + otherwise * differs
 
 
-def nearest_sources(size: IntLike, outputs: IntLike, factor: Any, exact: bool = False) -> Tensor:
-    """The input pixel that each output copies."""
+def nearest_sources(
+    size: IntLike, outputs: IntLike, factor: Any, offset: float = 0.0, snaps: IntLike = 0
+) -> Tensor:
+    """The input pixel that each output copies.
+
+    If `snaps` is 1, a dim that keeps or doubles its size does so evenly, whatever its factor.
+    """
+    step = _step(size, outputs, factor, False)
+    for times in 1, 2:
+        if factor is not None and not same(factor, times):
+            step = _if_equal(outputs * snaps, size * times, 1.0 / times, step)
     places = aten.arange(outputs, dtype=dtypes.float32)
-    sources = (places + 0.5 if exact else places) * _step(size, outputs, factor, False)
-    return sources.long().clamp(max=size - 1)  # type: ignore[no-any-return]
+    return ((places + offset) * step).long().clamp(max=size - 1)  # type: ignore[no-any-return]
 
 
 def _interpolating(
@@ -119,10 +129,11 @@ def resize(
     """Resizes one dim after another. A factor that is not None places the samples."""
     axes = [*zip(range(2, input.ndim), input.shape[2:], sizes, factors, strict=True)]
     if mode.startswith("nearest"):
+        offset = 0.0 if mode == "nearest" else 0.5
+        is_small = sym_min(sym_max(_SMALL_IMAGE + 1 - sum(sizes), 0), 1)
+        snaps = is_small if mode == "nearest" and len(sizes) == 2 else 0
         for dim, size, outputs, factor in axes:
-            input = input.index_select(
-                dim, nearest_sources(size, outputs, factor, mode != "nearest")
-            )
+            input = input.index_select(dim, nearest_sources(size, outputs, factor, offset, snaps))
         return input
 
     is_bytes = input.dtype is dtypes.uint8
@@ -145,7 +156,8 @@ def resize(
 def _bring_inside(positions: Tensor, size: IntLike, padding: str, align_corners: bool) -> Tensor:
     if padding == "reflection":
         edge, span = (0.0, sym_max(size - 1, 1)) if align_corners else (-0.5, size)
-        positions = span - ((positions - edge).abs().fmod(2 * span) - span).abs() + edge
+        turns = ((positions - edge) / (2 * span)).round()
+        positions = (positions - edge - turns * (2 * span)).abs() + edge
     return positions if padding == "zeros" else positions.clamp(0, size - 1)
 
 
@@ -169,18 +181,17 @@ def _grid_taps(
 def sample(input: Tensor, grid: Tensor, mode: str, padding: str, align_corners: bool) -> Tensor:
     """Reads `input` at the points of `grid`, whose coordinates run from -1 to 1."""
     dims, wide = input.ndim - 2, dtypes.widened(input.dtype)
-    indices, weights, outside = [], [], []
+    pixels = aten.arange(input.shape[0])[(..., *[None] * (2 * dims))]
+    weights, outside = [], []
     for axis, size in enumerate(input.shape[2:]):
-        positions, weight = _grid_taps(
-            grid[..., -1 - axis].to(wide), size, mode, padding, align_corners
-        )
+        coordinates = grid[..., dims - 1 - axis].to(wide)
+        positions, weight = _grid_taps(coordinates, size, mode, padding, align_corners)
         # Each dim's taps get a dim of their own: [batch, *points, *taps].
         own = (..., *[None] * axis, slice(None), *[None] * (dims - 1 - axis))
         outside.append(~((positions >= 0) & (positions < size))[own])
-        indices.append(positions[own].masked_fill(outside[-1], 0).long())
+        pixels = pixels * size + positions[own].masked_fill(outside[-1], 0).long()
         weights.append(weight[own])
-    batch = aten.arange(input.shape[0])[(..., *[None] * (2 * dims))]
-    values = aten.index.Tensor(input.to(wide).movedim(1, -1), [batch, *indices])
+    values = aten.index.Tensor(input.to(wide).movedim(1, -1).flatten(0, -2), [pixels])
     values = values.masked_fill(functools.reduce(operator.or_, outside).unsqueeze(-1), 0)
     blended = values * functools.reduce(operator.mul, weights).unsqueeze(-1)
     return blended.sum(list(range(-1 - dims, -1))).movedim(-1, 1).to(input.dtype)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from pi._base import errors
 from pi._base.size import Shape
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
+from pi._core.trace import require
 from pi._functions.publishing import plain
 
 conv1d = plain("conv1d")
@@ -41,9 +41,11 @@ def affine_grid_generator(theta: Tensor, size: Shape, align_corners: bool) -> Te
     """Where each matrix of `theta` sends the pixels of an image of shape `size`."""
     batch, _, *sizes = size
     dims = len(sizes)
-    if dims not in (2, 3) or theta.shape[1:] != (dims, dims + 1):
-        raise errors.ShapeError(f"theta {theta._meta} does not suit an image of size {size}")
-    theta = theta.expand(batch, -1, -1)[(slice(None), *[None] * dims)]
+    complaint = f"theta {theta._meta} does not suit an image of size {size}"
+    require(dims in (2, 3) and theta.ndim == 3, complaint)
+    for given, expected in zip(theta.shape, (batch, dims, dims + 1), strict=True):
+        require(given == expected, complaint)
+    theta = theta[(slice(None), *[None] * dims, slice(dims))]
     grid = theta[..., dims]
     for axis, length in enumerate(reversed(sizes)):
         # Twice each pixel's distance from the middle.

@@ -101,6 +101,16 @@ def narrow_integer_convolution(
     return site.again(*wide).to(input.dtype)  # type: ignore[no-any-return]
 
 
+@rewrite(_GENERAL, targets=[LINALG], priority=1)
+def bias_of_dynamic_size(
+    site: Site, input: Tensor, weight: Tensor, bias: Tensor | None, *_: Any
+) -> Tensor | None:
+    """The bias is refused where only it, or only the result, has a static number of channels."""
+    if bias is None or all(isinstance(size, int) for size in (*weight.shape[:2], *bias.shape)):
+        return None
+    return _add_bias(site.again(input, weight, None), bias)
+
+
 def _swap_channels(weight: Tensor, groups: int) -> Tensor:
     """Exchanges the first two dims within each group."""
     if groups == 1:
@@ -219,7 +229,9 @@ def convolution_backward(
 @rewrite("aten.conv_tbc", targets=TARGETS)
 def conv_tbc(site: Site, self: Tensor, weight: Tensor, bias: Tensor, pad: int) -> Tensor:
     """The decomposition puts the result's dims in the wrong order."""
-    return aten.conv1d(self.permute(1, 2, 0), weight.permute(2, 1, 0), bias, 1, pad).permute(2, 0, 1)
+    return aten.conv1d(self.permute(1, 2, 0), weight.permute(2, 1, 0), bias, 1, pad).permute(
+        2, 0, 1
+    )
 
 
 @rewrite("aten.conv_tbc_backward", targets=TARGETS)
@@ -250,5 +262,7 @@ def col2im(site: Site, self: Tensor, output_size: Any, *options: Any) -> Tensor:
     shape = site.result.shape
     patches = _patches(shape[-2:], *options)
     outputs, kernel = zip(*(part.index.shape for part in patches), strict=True)
-    values = self.unflatten(-2, (shape[-3], *kernel)).movedim(-1, -3).unflatten(-3, outputs)
+    values = (
+        self.unflatten(-2, (shape[-3], *kernel)).movedim(-1, -3).unflatten(len(shape) - 2, outputs)
+    )
     return taps.scatter(values, patches, shape)

@@ -86,7 +86,7 @@ def max_pool_backward(site: Site, grad: Tensor, self: Tensor, *options: Any) -> 
     dims, indices = dims_in_name(site.name), options[-1]
     zeros = _zeros_by_channel(grad, self.shape, dims)
     sums = zeros.scatter_add(-1, indices.flatten(-dims), grad.flatten(-dims))
-    return sums.unflatten(-1, self.shape[-dims:])
+    return sums.unflatten(self.ndim - dims, self.shape[-dims:])
 
 
 @rewrite(*_ops("max_unpool{}d", (2, 3)))
@@ -94,7 +94,8 @@ def max_unpool(site: Site, self: Tensor, indices: Tensor, size: Shape, *_: Any) 
     """The conversion loses values unless the windows lay side by side, two apart."""
     dims = len(size)
     zeros = _zeros_by_channel(self, site.result.shape, dims)
-    return zeros.scatter(-1, indices.flatten(-dims), self.flatten(-dims)).unflatten(-1, size)
+    placed = zeros.scatter(-1, indices.flatten(-dims), self.flatten(-dims))
+    return placed.unflatten(self.ndim - dims, size)
 
 
 def _averaging(

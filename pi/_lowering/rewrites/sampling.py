@@ -75,8 +75,9 @@ def upsample_nearest_backward(
     site: Site, grad: Tensor, outputs: Shape, shape: Shape, *factors: Any
 ) -> Tensor:
     """The scale is rounded to a whole number."""
-    rows, columns = map(
-        resampling.nearest_sources, shape[2:], outputs, [x or None for x in factors]
+    rows, columns = (
+        resampling.nearest_sources(size, count, factor or None, snaps=1)
+        for size, count, factor in zip(shape[2:], outputs, factors, strict=True)
     )
     return aten.index_put(grad.new_zeros(shape), [None, None, rows[:, None], columns], grad, True)
 

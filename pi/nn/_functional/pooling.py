@@ -191,7 +191,7 @@ def _fractional_max_pool(dims: int, with_indices: bool = False) -> Callable[...,
             samples = _random_samples if len(planes) == 2 else _random_samples[0]
         samples = samples.to(dtypes.widened(input.dtype))
         # In two dims, the width takes the first sample.
-        draws = samples.unbind(-1)[:: -1 if dims == 2 else 1]
+        draws = [samples[..., at] for at in ((1, 0) if dims == 2 else range(3))]
         kernels, outputs = per_dim(kernel_size, dims, "kernel_size", 1), repeated(output_size, dims)
         tables = [*map(_fractional_windows, draws, sizes, kernels, per_dim(outputs, dims, "size"))]
         positions = taps.flat_positions(tables, sizes)

@@ -131,7 +131,7 @@ def affine_grid(theta: Tensor, size: Shape, align_corners: bool | None = None) -
     dims = len(size) - 2
     if dims not in (2, 3):
         raise errors.UnsupportedError(f"size must be that of a 4D or 5D tensor, but got {size}")
-    if theta.shape[1:] != (dims, dims + 1):
+    if theta.ndim != 3 or surely(theta.shape[1] != dims) or surely(theta.shape[2] != dims + 1):
         raise errors.ValueError(f"theta must have shape [N,{dims},{dims + 1}], not {theta._meta}")
     if any(surely(length < 1) for length in size):
         raise errors.ValueError(f"size must be positive, but got {size}")
