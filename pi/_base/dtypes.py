@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import functools
 from collections.abc import Iterable
 from typing import Any
 
@@ -127,6 +128,35 @@ def from_numpy(kind: np.dtype[Any]) -> dtype:
     if kind.name not in BY_NAME:
         raise errors.TypeError(f"an array of {kind} cannot be a tensor")
     return BY_NAME[kind.name]
+
+
+@functools.cache
+def limits(kind: dtype) -> tuple[Any, Any]:
+    """The least and the greatest finite value of a real type."""
+    if kind.is_floating_point:
+        found = float_info(kind)
+        return float(found.min), float(found.max)
+    count = 2 if kind is bool else 256**kind.itemsize
+    low = -count // 2 if kind.is_signed else 0
+    return low, low + count - 1
+
+
+def float_info(kind: dtype) -> Any:
+    """NumPy's description of a floating point type."""
+    if to_numpy(kind).type.__module__ == "numpy":
+        return np.finfo(to_numpy(kind))
+    import ml_dtypes
+
+    return ml_dtypes.finfo(to_numpy(kind))
+
+
+def random_range(kind: dtype, low: Any = 0, high: Any = None) -> tuple[Any, Any]:
+    """The bounds of `random_`: by default, up to where the type stops holding every integer."""
+    if high is None:
+        high = 1 + (
+            2 ** (float_info(kind).nmant + 1) if kind.is_floating_point else limits(kind)[1]
+        )
+    return low, high
 
 
 def of_python(kind: type) -> dtype | None:

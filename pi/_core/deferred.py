@@ -10,6 +10,7 @@ import numpy as np
 
 from pi._base import dtypes, errors, symbolic
 from pi._core import _C, aliasing, recipes
+from pi._core.generator import default_generator
 from pi._core.recipes import Array
 from pi._core.tensor import Tensor
 from pi._core.value import owner_of
@@ -36,7 +37,8 @@ def sampled(
 ) -> Tensor:
     """A tensor whose values, if ever wanted, are `sample(shape, NumPy generator, *args)`."""
     step = recipes.Step(None, (sample, *args), [meta.tensor(like.shape, like.dtype)])
-    step.seed = (generator or recipes.default_generator)._draw()
+    source = generator or default_generator
+    step.cursor, source._cursor = source._cursor, source._cursor.after(2)
     return Tensor._of(_C.deferred_cell(step.metas[0], (step, 0)))
 
 

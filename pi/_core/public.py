@@ -59,7 +59,7 @@ from pi._base.symbolic import (
     sym_min,
     sym_not,
 )
-from pi._core.recipes import Generator, default_generator
+from pi._core.generator import Generator, default_generator
 from pi._core.tensor import Tensor
 
 __all__ = [

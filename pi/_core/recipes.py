@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import itertools
-import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from pi._base import dtypes
+from pi._base import errors
+from pi._core import _C
+from pi._core.generator import Cursor, default_generator
+from pi._core.generator import Generator as Generator
 from pi._core.tensor import Tensor
 from pi._infer.meta import TensorMeta
 from pi._schema import OpSchema
@@ -22,40 +24,21 @@ clock = itertools.count()
 # Runs one op on arrays through the reference backend. That lives floors above: `pi` supplies it.
 run_compiled: Callable[[OpSchema, Sequence[Any]], Sequence[Array]]
 
-
-class Generator:
-    """A source of random numbers for tensors made outside a trace.
-
-    Its streams are reproducible, but are not PyTorch's.
-    """
-
-    __module__ = "pi"
-
-    def __init__(self, device: object = "cpu") -> None:
-        self.manual_seed(67280421310721)
-
-    def manual_seed(self, seed: int) -> Generator:
-        self._seed, self._draws = int(seed) % 2**64, 0
-        return self
-
-    def seed(self) -> int:
-        return self.manual_seed(int.from_bytes(os.urandom(7)))._seed
-
-    def initial_seed(self) -> int:
-        return self._seed
-
-    def _draw(self) -> tuple[int, int]:
-        self._draws += 1
-        return self._seed, self._draws
-
-
-default_generator = Generator()
+# These read only the shape and dtype of their first operand, so its values are never needed.
+SHAPE_ONLY = frozenset(
+    f"aten.{name}"
+    for name in (
+        "empty_like zeros_like ones_like full_like rand_like randn_like new_empty new_zeros "
+        "new_ones new_full new_empty_strided zero fill.Scalar fill.Tensor copy uniform "
+        "normal_functional exponential random random.from bernoulli.p bernoulli.Tensor"
+    ).split()
+)
 
 
 class Step:
     """One op on frozen operands. Once it has run, it keeps its results and lets the operands go."""
 
-    __slots__ = ("arrays", "born", "metas", "operands", "schema", "seed")
+    __slots__ = ("arrays", "born", "cursor", "metas", "operands", "schema")
 
     def __init__(
         self, schema: OpSchema | None, operands: Sequence[Any], metas: Sequence[TensorMeta]
@@ -63,10 +46,29 @@ class Step:
         self.schema, self.operands, self.metas = schema, operands, metas
         self.arrays: Sequence[Array] | None = None
         self.born = next(clock)
-        self.seed: tuple[int, int] | None = None
-        if schema is not None and "nondeterministic_seeded" in schema.tags:
-            given = (operand for operand in operands if isinstance(operand, Generator))
-            self.seed = next(given, default_generator)._draw()
+        self.cursor: Cursor | None = None
+        if schema is None:
+            return
+        if schema.name in SHAPE_ONLY:
+            operands = (operands[0]._meta, *operands[1:])
+        self.operands = map_tensors(_settled, operands)
+        if "nondeterministic_seeded" in schema.tags:
+            from pi._core.numpy_ops import random
+
+            generator = next((x for x in operands if isinstance(x, Generator)), default_generator)
+            self.cursor = generator._cursor
+            described = map_tensors(lambda x: x._meta, operands)
+            generator._cursor = random.advance(self.cursor, schema.name, metas[0], described)
+
+
+def _settled(tensor: Tensor) -> Tensor:
+    """An op sees the values that a shared array has when the op is called."""
+    step, index = tensor._cell.recipe
+    if step.metas or not step.arrays[index].flags.writeable:
+        return tensor
+    array = step.arrays[index].copy()
+    array.flags.writeable = False
+    return Tensor._of(_C.deferred_cell(tensor._meta, of_array(array)))
 
 
 # A deferred cell's recipe: a step, and which of its results.
@@ -109,9 +111,18 @@ def evaluate(recipe: Recipe) -> Array:
             pending += waiting
             continue
         if step.arrays is None:
-            step.arrays = _run(step, map_tensors(lambda x: evaluate(x._cell.recipe), operands))
+            step.arrays = _run(step, map_tensors(lambda x: _found(x._cell.recipe), operands))
             step.operands = ()
         pending.pop()
+    if not isinstance(found := _found(recipe), np.ndarray):
+        raise errors.UnsupportedError(
+            "a quantized tensor made outside a trace has no plain values: "
+            "take its int_repr() or dequantize() it there"
+        )
+    return found
+
+
+def _found(recipe: Recipe) -> Any:
     step, index = recipe
     assert step.arrays is not None
     return step.arrays[index]
@@ -120,22 +131,20 @@ def evaluate(recipe: Recipe) -> Array:
 def compute(step: Step, operands: Sequence[Any]) -> Sequence[Any]:
     """A step's results, given arrays for its tensors. They may have yet to be cast and broadcast."""
     from pi._core import numpy_ops
+    from pi._core.numpy_ops import stream
 
     if step.schema is None:  # See `deferred.sampled`.
+        assert step.cursor is not None
         sample, *args = operands
-        return [sample(step.metas[0].shape, np.random.default_rng(step.seed), *args)]
-    found = numpy_ops.run(step.schema, operands, step.metas, step.seed)
+        return [sample(step.metas[0].shape, stream.own_generator(step.cursor), *args)]
+    found = numpy_ops.run(step.schema.name, operands, step.metas[0], step.cursor)
     plain = [None if isinstance(x, Generator) else x for x in operands]
     return run_compiled(step.schema, plain) if found is None else found
 
 
 def _run(step: Step, operands: Sequence[Any]) -> list[Array]:
+    from pi._core.numpy_ops import fit
+
     with np.errstate(all="ignore"):
         found = compute(step, operands)
-        # Broadcasting makes the arrays read-only, and a filled tensor takes no memory.
-        return [
-            np.broadcast_to(
-                np.asarray(x).astype(dtypes.to_numpy(meta.dtype), copy=False), meta.shape
-            )
-            for x, meta in zip(found, step.metas, strict=True)
-        ]
+        return [fit(x, meta) for x, meta in zip(found, step.metas, strict=True)]

@@ -134,14 +134,12 @@ class finfo(_Limits):
     __module__ = "pi"
 
     def __init__(self, type: Any = None) -> None:
-        import ml_dtypes
-
         kind = as_dtype(type or dtypes.default(), "finfo").to_real()
         if not kind.is_floating_point:
             raise errors.TypeError(f"finfo needs a floating point dtype: for {kind}, use iinfo")
-        limits = ml_dtypes.finfo(dtypes.to_numpy(kind))
+        limits = dtypes.float_info(kind)
         self.bits, self.eps = int(limits.bits), float(limits.eps)
-        self.min, self.max = float(limits.min), float(limits.max)
+        self.min, self.max = dtypes.limits(kind)
         self.tiny = self.smallest_normal = float(limits.tiny)
         self.resolution = 10.0 ** -int(limits.precision)
         self.dtype = kind._name
@@ -157,6 +155,5 @@ class iinfo(_Limits):
         if kind._category != dtypes.INTEGER:
             raise errors.TypeError(f"iinfo needs an integer dtype, not {kind}")
         self.bits = 8 * kind.itemsize
-        self.min = -(2 ** (self.bits - 1)) if kind.is_signed else 0
-        self.max = self.min + 2**self.bits - 1
+        self.min, self.max = dtypes.limits(kind)
         self.dtype = kind._name

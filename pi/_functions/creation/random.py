@@ -7,9 +7,9 @@ from typing import Any
 
 from pi._base import dtypes, errors
 from pi._base.size import Shape
-from pi._core import aliasing, trace
+from pi._core import _C, aliasing, deferred, trace
+from pi._core.generator import Generator, default_generator
 from pi._core.ops import aten
-from pi._core.recipes import Generator, default_generator
 from pi._core.tensor import Tensor
 from pi._functions.basics.conversion import as_dtype
 from pi._functions.creation.filled import empty, empty_like
@@ -29,6 +29,17 @@ def seed() -> int:
 def initial_seed() -> int:
     """The latest seed."""
     return default_generator.initial_seed()
+
+
+def get_rng_state() -> Tensor:
+    """The state of the default generator."""
+    state: Tensor = default_generator.get_state()
+    return state
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    """Restores a state that `get_rng_state` gave."""
+    default_generator.set_state(new_state)
 
 
 def rand(
@@ -122,7 +133,14 @@ def randperm(
     n: int, *, generator: Generator | None = None, dtype: Any = None, **options: Any
 ) -> Tensor:
     """The numbers below `n` in a random order."""
-    _, order = aten.sort(rand(n, generator=generator, dtype=dtypes.float64))
+    if _C.active_trace() is None and isinstance(n, int) and n >= 0:
+        from pi._core.numpy_ops.random import permutation
+
+        source = generator or default_generator
+        shuffled, source._cursor = permutation(source._cursor, n)
+        order = deferred.from_array(shuffled)
+    else:
+        _, order = aten.sort(rand(n, generator=generator, dtype=dtypes.float64))
     return finish(order.to(as_dtype(dtype or dtypes.int64, "randperm")), options)
 
 
