@@ -363,9 +363,9 @@ def _running() -> list[Module]:
     found = []
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
-        if frame.f_code.co_varnames[:1] == ("self",):
-            if isinstance(owner := frame.f_locals.get("self"), Module):
-                found.append(owner)
+        is_method = frame.f_code.co_varnames[:1] == ("self",)
+        if is_method and isinstance(owner := frame.f_locals.get("self"), Module):
+            found.append(owner)
         frame = frame.f_back
     return found
 

@@ -41,6 +41,8 @@ def _is_array(value):
 
 
 def _function(name):
+    if callable(name):  # `module_db` has its own way to call.
+        return name
     path = name.split(".")[1:]
     found = functools.reduce(getattr, path[:-1] if path[-1] == "__get__" else path, pi)
     return found.fget if isinstance(found, property) else found
@@ -158,8 +160,12 @@ def _run_batch(samples, mode):
 
 def failures(entry, dtype, mode="static", most=3):
     """Up to `most` samples that do not pass, as (outcome, description)."""
+    return failures_of(pickle.loads((CACHE / f"{entry}.{dtype}.pkl").read_bytes()), mode, most)
+
+
+def failures_of(samples, mode, most):
     found, runnable = [], []
-    for sample in pickle.loads((CACHE / f"{entry}.{dtype}.pkl").read_bytes()):
+    for sample in samples:
         if sample is None:
             found.append(("unrecorded", ""))
         elif (ended := _trace(sample, mode)) is None:

@@ -52,7 +52,7 @@ def _last_call(op, sample):
     class Spy(torch.overrides.TorchFunctionMode):
         def __torch_function__(self, function, types, args=(), kwargs=None):
             name = torch.overrides.resolve_name(function) or f"torch.{op.name}"
-            if "rng_state" not in name and "manual_seed" not in name:
+            if not any(part in name for part in ("rng_state", "manual_seed", "device.__get__")):
                 calls.append(
                     (name, function, *tree_map_only(torch.Tensor, fresh, (args, kwargs or {})))
                 )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from pi._base import dtypes
@@ -22,7 +21,7 @@ native_group_norm, native_layer_norm = plain("native_group_norm"), plain("native
 
 
 def all_but(dim: int, tensor: Tensor) -> list[int]:
-    return [other for other in range(tensor.ndim) if other != wrap_dim(dim, tensor.ndim)]
+    return [other for other in range(tensor.ndim) if dim not in (other, other - tensor.ndim)]
 
 
 def per_channel(values: Tensor, input: Tensor) -> Tensor:
@@ -109,7 +108,7 @@ def norm_except_dim(v: Tensor, pow: int = 2, dim: int = 0) -> Tensor:
     """The norm of each slice along `dim`; for -1, of the whole."""
     if dim == -1:
         return aten.linalg_vector_norm(v, pow)
-    dims: Sequence[int] = all_but(dim, v)
+    dims = all_but(wrap_dim(dim, v.ndim), v)
     return aten.linalg_vector_norm(v, pow, dims, True) if dims else aten.abs(v)
 
 

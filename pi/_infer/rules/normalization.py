@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from pi._base import dtypes, errors
 from pi._base.size import Shape, shape_text, wrap_dim
+from pi._base.symbolic import same
 from pi._infer.meta import TensorMeta, tensor
 from pi._infer.prelude import broadcast
 from pi._infer.registry import rule
@@ -59,8 +60,9 @@ def native_batch_norm(
 
 
 @rule("aten.batch_norm", "aten.instance_norm")
-def batch_norm(*operands: Any) -> TensorMeta:
-    return native_batch_norm(*operands)[0]
+def batch_norm(input: TensorMeta, *rest: Any) -> TensorMeta:
+    is_nothing = input.rank == 1 and same(input.shape[0], 0)
+    return input.like() if is_nothing else native_batch_norm(input, *rest)[0]
 
 
 @rule("aten.native_batch_norm_backward")

@@ -303,7 +303,7 @@ class ParameterDict(_Dict):
         return ((key, self[key]) for key in self)
 
     def get(self, key: str, default: Any = None) -> Any:
-        return self[key] if key in self else default
+        return getattr(self, key) if key in self else default
 
     def setdefault(self, key: str, default: Any = None) -> Any:
         if key not in self:
