@@ -59,6 +59,8 @@ def lower_to_llvm(module: ir.Module) -> list[str]:
     messages = _call_checks(ops["cf.assert"], library)
     for op in ops["arith.extf"] + ops["arith.truncf"]:
         _convert_float8(op, library)
+    for op in ops["math.expm1"] + ops["math.log1p"]:
+        _call_libm(op, library)
     run_passes(module, _TO_LLVM)
     return messages
 
@@ -87,6 +89,14 @@ def _call_checks(assertions: list[Op], library: Library) -> list[str]:
             library.call("pi_check", [op.operands[0], number])
         op.erase()
     return messages
+
+
+def _call_libm(op: Op, library: Library) -> None:
+    """MLIR's own lowering adds or subtracts the 1, which loses what these functions are for."""
+    name = op.name.removeprefix("math.") + ("f" if str(op.result.type) == "f32" else "")
+    with before(op):
+        value = library.call(name, list(op.operands), [op.result.type]).result
+    replace(op, value)
 
 
 def _convert_float8(op: Op, library: Library) -> None:

@@ -37,6 +37,7 @@ from pi._functions.pointwise.arithmetic import (
     true_divide,
     xlogy,
 )
+from pi._functions.pointwise.bessel import i0
 from pi._functions.pointwise.complex_numbers import (
     angle,
     complex,
@@ -48,6 +49,8 @@ from pi._functions.pointwise.complex_numbers import (
     real,
     resolve_conj,
 )
+from pi._functions.pointwise.composites import frexp, gcd, hypot, lcm, nextafter, sinc
+from pi._functions.pointwise.gamma import digamma, igamma, igammac, lgamma, mvlgamma, polygamma
 from pi._functions.pointwise.logic import (
     allclose,
     bitwise_and,
@@ -75,6 +78,7 @@ from pi._functions.pointwise.logic import (
     ne,
     signbit,
 )
+from pi._functions.pointwise.normal import erfc
 from pi._functions.pointwise.operators import Operators
 from pi._functions.pointwise.selection import (
     clamp,
@@ -196,12 +200,15 @@ __all__ = [
     "cosh_",
     "deg2rad",
     "deg2rad_",
+    "digamma",
     "div",
     "divide",
     "eq",
     "equal",
     "erf",
     "erf_",
+    "erfc",
+    "erfc_",
     "erfinv",
     "exp",
     "exp2",
@@ -220,12 +227,20 @@ __all__ = [
     "fmod",
     "frac",
     "frac_",
+    "frexp",
+    "gcd",
+    "gcd_",
     "ge",
     "greater",
     "greater_equal",
     "gt",
     "hardshrink",
     "heaviside",
+    "hypot",
+    "i0",
+    "i0_",
+    "igamma",
+    "igammac",
     "imag",
     "is_conj",
     "is_neg",
@@ -236,12 +251,15 @@ __all__ = [
     "isneginf",
     "isposinf",
     "isreal",
+    "lcm",
+    "lcm_",
     "ldexp",
     "ldexp_",
     "le",
     "lerp",
     "less",
     "less_equal",
+    "lgamma",
     "log",
     "log1p",
     "log1p_",
@@ -264,6 +282,7 @@ __all__ = [
     "minimum",
     "mul",
     "multiply",
+    "mvlgamma",
     "nan_to_num",
     "nan_to_num_",
     "ne",
@@ -271,8 +290,10 @@ __all__ = [
     "neg_",
     "negative",
     "negative_",
+    "nextafter",
     "not_equal",
     "polar",
+    "polygamma",
     "positive",
     "pow",
     "prelu",
@@ -302,6 +323,8 @@ __all__ = [
     "signbit",
     "sin",
     "sin_",
+    "sinc",
+    "sinc_",
     "sinh",
     "sinh_",
     "sqrt",
@@ -337,14 +360,15 @@ asinh_, atan_, atanh_, ceil_ = in_place(asinh), in_place(atan), in_place(atanh),
 celu_, clamp_, clamp_max_ = in_place(celu), in_place(clamp), in_place(clamp_max)
 clamp_min_, clip_, conj_physical_ = in_place(clamp_min), in_place(clip), in_place(conj_physical)
 cos_, cosh_, deg2rad_, erf_ = in_place(cos), in_place(cosh), in_place(deg2rad), in_place(erf)
-exp_, exp2_, expm1_, fix_ = in_place(exp), in_place(exp2), in_place(expm1), in_place(fix)
-floor_, frac_, ldexp_, log_ = in_place(floor), in_place(frac), in_place(ldexp), in_place(log)
+erfc_, exp_, exp2_, expm1_ = in_place(erfc), in_place(exp), in_place(exp2), in_place(expm1)
+fix_, floor_, frac_, gcd_ = in_place(fix), in_place(floor), in_place(frac), in_place(gcd)
+i0_, lcm_, ldexp_, log_ = in_place(i0), in_place(lcm), in_place(ldexp), in_place(log)
 log10_, log1p_, log2_, logit_ = in_place(log10), in_place(log1p), in_place(log2), in_place(logit)
 nan_to_num_, neg_, negative_ = in_place(nan_to_num), in_place(neg), in_place(negative)
 rad2deg_, reciprocal_, relu_ = in_place(rad2deg), in_place(reciprocal), in_place(relu)
 round_, rrelu_, rsqrt_, selu_ = in_place(round), in_place(rrelu), in_place(rsqrt), in_place(selu)
-sigmoid_, sin_, sinh_, sqrt_ = in_place(sigmoid), in_place(sin), in_place(sinh), in_place(sqrt)
-square_, tan_, tanh_ = in_place(square), in_place(tan), in_place(tanh)
+sigmoid_, sin_, sinc_, sinh_ = in_place(sigmoid), in_place(sin), in_place(sinc), in_place(sinh)
+sqrt_, square_, tan_, tanh_ = in_place(sqrt), in_place(square), in_place(tan), in_place(tanh)
 threshold_, trunc_, xlogy_ = in_place(threshold), in_place(trunc), in_place(xlogy)
 
 
@@ -358,54 +382,65 @@ class Methods(Operators):
     bitwise_right_shift, bitwise_xor, ceil, clamp = bitwise_right_shift, bitwise_xor, ceil, clamp
     clamp_max, clamp_min, clip, conj = clamp_max, clamp_min, clip, conj
     conj_physical, copysign, cos, cosh, deg2rad = conj_physical, copysign, cos, cosh, deg2rad
-    div, divide, eq, equal, erf, erfinv, exp, exp2 = div, divide, eq, equal, erf, erfinv, exp, exp2
-    expm1, fix, float_power, floor, floor_divide = expm1, fix, float_power, floor, floor_divide
-    fmax, fmin, fmod, frac, ge, greater = fmax, fmin, fmod, frac, ge, greater
-    greater_equal, gt, hardshrink, heaviside = greater_equal, gt, hardshrink, heaviside
-    is_conj, is_neg, isclose, isfinite, isinf = is_conj, is_neg, isclose, isfinite, isinf
-    isnan, isneginf, isposinf, isreal, ldexp, le = isnan, isneginf, isposinf, isreal, ldexp, le
-    lerp, less, less_equal, log, log10, log1p = lerp, less, less_equal, log, log10, log1p
-    log2, logaddexp, logaddexp2, logical_and = log2, logaddexp, logaddexp2, logical_and
-    logical_not, logical_or, logical_xor, logit = logical_not, logical_or, logical_xor, logit
-    lt, masked_fill, maximum, minimum, mul = lt, masked_fill, maximum, minimum, mul
-    multiply, nan_to_num, ne, neg, negative = multiply, nan_to_num, ne, neg, negative
-    not_equal, positive, pow, prelu, rad2deg = not_equal, positive, pow, prelu, rad2deg
-    reciprocal, relu, remainder, resolve_conj = reciprocal, relu, remainder, resolve_conj
-    resolve_neg, round, rsqrt, sgn, sigmoid, sign = resolve_neg, round, rsqrt, sgn, sigmoid, sign
-    signbit, sin, sinh, sqrt, square, sub = signbit, sin, sinh, sqrt, square, sub
-    subtract, tan, tanh, true_divide, trunc, xlogy = subtract, tan, tanh, true_divide, trunc, xlogy
+    digamma, div, divide, eq, equal, erf, erfc = digamma, div, divide, eq, equal, erf, erfc
+    erfinv, exp, exp2, expm1, fix, float_power = erfinv, exp, exp2, expm1, fix, float_power
+    floor, floor_divide, fmax, fmin, fmod, frac = floor, floor_divide, fmax, fmin, fmod, frac
+    frexp, gcd, ge, greater, greater_equal, gt = frexp, gcd, ge, greater, greater_equal, gt
+    hardshrink, heaviside, hypot, i0, igamma = hardshrink, heaviside, hypot, i0, igamma
+    igammac, is_conj, is_neg, isclose, isfinite = igammac, is_conj, is_neg, isclose, isfinite
+    isinf, isnan, isneginf, isposinf, isreal, lcm = isinf, isnan, isneginf, isposinf, isreal, lcm
+    ldexp, le, lerp, less, less_equal, lgamma, log = ldexp, le, lerp, less, less_equal, lgamma, log
+    log10, log1p, log2, logaddexp, logaddexp2 = log10, log1p, log2, logaddexp, logaddexp2
+    logical_and, logical_not, logical_or = logical_and, logical_not, logical_or
+    logical_xor, logit, lt, masked_fill, maximum = logical_xor, logit, lt, masked_fill, maximum
+    minimum, mul, multiply, mvlgamma, nan_to_num = minimum, mul, multiply, mvlgamma, nan_to_num
+    ne, neg, negative, nextafter, not_equal = ne, neg, negative, nextafter, not_equal
+    positive, pow, prelu, rad2deg, reciprocal = positive, pow, prelu, rad2deg, reciprocal
+    relu, remainder, resolve_conj, resolve_neg = relu, remainder, resolve_conj, resolve_neg
+    round, rsqrt, sgn, sigmoid, sign, signbit, sin = round, rsqrt, sgn, sigmoid, sign, signbit, sin
+    sinc, sinh, sqrt, square, sub, subtract, tan = sinc, sinh, sqrt, square, sub, subtract, tan
+    tanh, true_divide, trunc, xlogy = tanh, true_divide, trunc, xlogy
 
     abs_, acos_, acosh_, arccos_, arccosh_ = abs_, acos_, acosh_, arccos_, arccosh_
     arcsin_, arcsinh_, arctan_, arctanh_, asin_ = arcsin_, arcsinh_, arctan_, arctanh_, asin_
     asinh_, atan_, atanh_, ceil_, clamp_ = asinh_, atan_, atanh_, ceil_, clamp_
     clamp_max_, clamp_min_, clip_, conj_physical_ = clamp_max_, clamp_min_, clip_, conj_physical_
-    cos_, cosh_, deg2rad_, erf_, exp_, exp2_ = cos_, cosh_, deg2rad_, erf_, exp_, exp2_
-    expm1_, fix_, floor_, frac_, ldexp_, log_ = expm1_, fix_, floor_, frac_, ldexp_, log_
-    log10_, log1p_, log2_, logit_, nan_to_num_ = log10_, log1p_, log2_, logit_, nan_to_num_
-    neg_, negative_, rad2deg_, reciprocal_, relu_ = neg_, negative_, rad2deg_, reciprocal_, relu_
-    round_, rsqrt_, sigmoid_, sin_, sinh_, sqrt_ = round_, rsqrt_, sigmoid_, sin_, sinh_, sqrt_
-    square_, tan_, tanh_, trunc_, xlogy_ = square_, tan_, tanh_, trunc_, xlogy_
+    cos_, cosh_, deg2rad_, erf_, erfc_, exp_ = cos_, cosh_, deg2rad_, erf_, erfc_, exp_
+    exp2_, expm1_, fix_, floor_, frac_, gcd_, i0_ = exp2_, expm1_, fix_, floor_, frac_, gcd_, i0_
+    lcm_, ldexp_, log_, log10_, log1p_, log2_ = lcm_, ldexp_, log_, log10_, log1p_, log2_
+    logit_, nan_to_num_, neg_, negative_, rad2deg_ = logit_, nan_to_num_, neg_, negative_, rad2deg_
+    reciprocal_, relu_, round_, rsqrt_, sigmoid_ = reciprocal_, relu_, round_, rsqrt_, sigmoid_
+    sin_, sinc_, sinh_, sqrt_, square_, tan_ = sin_, sinc_, sinh_, sqrt_, square_, tan_
+    tanh_, trunc_, xlogy_ = tanh_, trunc_, xlogy_
     absolute_, add_, addcdiv_ = in_place(absolute), in_place(add), in_place(addcdiv)
     addcmul_, arctan2_, atan2_ = in_place(addcmul), in_place(arctan2), in_place(atan2)
     bitwise_and_, bitwise_left_shift_ = in_place(bitwise_and), in_place(bitwise_left_shift)
     bitwise_not_, bitwise_or_ = in_place(bitwise_not), in_place(bitwise_or)
     bitwise_right_shift_, bitwise_xor_ = in_place(bitwise_right_shift), in_place(bitwise_xor)
-    copysign_, div_, divide_ = in_place(copysign), in_place(div), in_place(divide)
-    eq_, erfinv_, floor_divide_ = in_place(eq), in_place(erfinv), in_place(floor_divide)
-    fmod_, ge_, greater_ = in_place(fmod), in_place(ge), in_place(greater)
-    greater_equal_, gt_, heaviside_ = in_place(greater_equal), in_place(gt), in_place(heaviside)
-    le_, lerp_, less_ = in_place(le), in_place(lerp), in_place(less)
-    less_equal_, logical_and_ = in_place(less_equal), in_place(logical_and)
-    logical_not_, logical_or_ = in_place(logical_not), in_place(logical_or)
-    logical_xor_, lt_, masked_fill_ = in_place(logical_xor), in_place(lt), in_place(masked_fill)
-    mul_, multiply_, ne_ = in_place(mul), in_place(multiply), in_place(ne)
+    copysign_, digamma_, div_ = in_place(copysign), in_place(digamma), in_place(div)
+    divide_, eq_, erfinv_ = in_place(divide), in_place(eq), in_place(erfinv)
+    floor_divide_, fmod_, ge_ = in_place(floor_divide), in_place(fmod), in_place(ge)
+    greater_, greater_equal_, gt_ = in_place(greater), in_place(greater_equal), in_place(gt)
+    heaviside_, hypot_, igamma_ = in_place(heaviside), in_place(hypot), in_place(igamma)
+    igammac_, le_, lerp_, less_ = in_place(igammac), in_place(le), in_place(lerp), in_place(less)
+    less_equal_, lgamma_ = in_place(less_equal), in_place(lgamma)
+    logical_and_, logical_not_ = in_place(logical_and), in_place(logical_not)
+    logical_or_, logical_xor_, lt_ = in_place(logical_or), in_place(logical_xor), in_place(lt)
+    masked_fill_, mul_, multiply_ = in_place(masked_fill), in_place(mul), in_place(multiply)
+    mvlgamma_, ne_, nextafter_ = in_place(mvlgamma), in_place(ne), in_place(nextafter)
     not_equal_, pow_, remainder_ = in_place(not_equal), in_place(pow), in_place(remainder)
     sgn_, sign_, sub_, subtract_ = in_place(sgn), in_place(sign), in_place(sub), in_place(subtract)
     true_divide_ = in_place(true_divide)
 
     def where(self: Any, condition: Tensor, other: Any) -> Tensor:
         """This tensor where the condition holds, and `other` elsewhere."""
-        return where(condition, self, other)  # type: ignore[no-any-return]
+        return where(condition, self, other)
+
+    def polygamma(self: Any, n: int) -> Tensor:
+        """The `n`th derivative of `digamma`."""
+        return polygamma(n, self)
+
+    polygamma_ = in_place(polygamma)
 
     def float_power_(self: Any, exponent: Any) -> Tensor:
         """`float_power`, in place. The tensor must be of double precision already."""

@@ -13,6 +13,7 @@ from pi._functions.pointwise.operands import (
     as_tensors,
     binary,
     cast,
+    of_tensors,
     overloaded,
     require_tensors,
 )
@@ -51,9 +52,9 @@ true_divide = binary("true_divide", "aten.div.Tensor", "aten.div.Scalar")
 floor_divide = binary("floor_divide", "aten.floor_divide", "aten.floor_divide.Scalar")
 remainder = overloaded("remainder")
 fmod = overloaded("fmod")
-atan2, ldexp = binary("atan2", "aten.atan2"), binary("ldexp", "aten.ldexp.Tensor")
-logaddexp = binary("logaddexp", "aten.logaddexp")
-logaddexp2 = binary("logaddexp2", "aten.logaddexp2")
+atan2, ldexp = of_tensors("atan2"), of_tensors("ldexp", "ldexp.Tensor")
+logaddexp = of_tensors("logaddexp")
+logaddexp2 = of_tensors("logaddexp2")
 copysign, xlogy = binary("copysign", "aten.copysign.Tensor"), binary("xlogy", "aten.xlogy.Tensor")
 
 

@@ -45,7 +45,7 @@ def angle(input: Tensor) -> Tensor:
     if input.dtype.is_complex:
         return aten.atan2(imag(input), real(input))
     x = cast(input, dtypes.floating(input.dtype))
-    return where(x < 0, math.pi, where(x != x, x, 0.0))  # type: ignore[no-any-return]
+    return where(x < 0, math.pi, where(x != x, x, 0.0))
 
 
 def isreal(input: Tensor) -> Tensor:

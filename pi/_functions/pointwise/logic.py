@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
-from pi._functions.pointwise.operands import binary, overloaded, require_tensors, unary
+from pi._functions.pointwise.operands import binary, of_tensors, overloaded, require_tensors, unary
 
 eq, ne = overloaded("eq"), overloaded("ne")
 lt, le = overloaded("lt"), overloaded("le")
@@ -14,9 +14,9 @@ isnan, isinf, isfinite = unary("isnan"), unary("isinf"), unary("isfinite")
 isposinf, isneginf, signbit = unary("isposinf"), unary("isneginf"), unary("signbit")
 
 logical_not = unary("logical_not")
-logical_and = binary("logical_and", "aten.logical_and")
-logical_or = binary("logical_or", "aten.logical_or")
-logical_xor = binary("logical_xor", "aten.logical_xor")
+logical_and = of_tensors("logical_and")
+logical_or = of_tensors("logical_or")
+logical_xor = of_tensors("logical_xor")
 
 bitwise_not = unary("bitwise_not")
 bitwise_and = overloaded("bitwise_and")

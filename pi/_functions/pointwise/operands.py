@@ -123,6 +123,17 @@ def binary(name: str, on_tensors: str, on_number: str | None = None) -> Function
     return named(name, f"Emits `{on_tensors}`.", function)
 
 
+def of_tensors(name: str, op: str | None = None) -> Function:
+    """The function that emits the op of two tensors, and takes no numbers."""
+    emitted = f"aten.{op or name}"
+
+    def function(input: Tensor, other: Tensor) -> Tensor:
+        require_tensors(name, input, other)
+        return wrapper_of(emitted)(input, other)  # type: ignore[no-any-return]
+
+    return named(name, f"Emits `{emitted}`.", function)
+
+
 def overloaded(name: str) -> Function:
     """`binary`, for an op whose overloads are `Tensor` and `Scalar`."""
     return binary(name, f"aten.{name}.Tensor", f"aten.{name}.Scalar")

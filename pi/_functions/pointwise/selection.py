@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, overload
 
 from pi._base import dtypes, errors
 from pi._core import scalars
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
-from pi._functions.pointwise.operands import REALS, as_tensors, binary, cast
+from pi._functions.pointwise.operands import REALS, as_tensors, cast, of_tensors
 
-maximum, minimum = binary("maximum", "aten.maximum"), binary("minimum", "aten.minimum")
-fmax, fmin = binary("fmax", "aten.fmax"), binary("fmin", "aten.fmin")
+maximum, minimum = of_tensors("maximum"), of_tensors("minimum")
+fmax, fmin = of_tensors("fmax"), of_tensors("fmin")
 
 
 def heaviside(input: Tensor, values: Tensor) -> Tensor:
@@ -19,6 +19,10 @@ def heaviside(input: Tensor, values: Tensor) -> Tensor:
     return aten.heaviside(input, values)
 
 
+@overload
+def where(condition: Tensor) -> tuple[Tensor, ...]: ...
+@overload
+def where(condition: Tensor, input: Any, other: Any) -> Tensor: ...
 def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
     """`input` where the condition holds and `other` elsewhere; alone, the condition's indices."""
     if input is None and other is None:
