@@ -26,6 +26,7 @@ _SUBMODULES = (
     "compat",
     "fft",
     "linalg",
+    "masked",
     "mlir",
     "models",
     "nn",

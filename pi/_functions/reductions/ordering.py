@@ -19,6 +19,10 @@ from pi._functions.reductions.scans import cummax
 _INTERPOLATIONS = ("linear", "lower", "higher", "midpoint", "nearest")
 
 
+def _with_a_dim(input: Tensor) -> Tensor:
+    return input if input.ndim else input.unsqueeze(0)
+
+
 def sort(
     input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = False
 ) -> Any:
@@ -45,12 +49,13 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: boo
 
 def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Any:
     """(values, indices) of the `k`-th smallest element along `dim`, counting from 1."""
-    return named_results("kthvalue", "values", "indices")(*aten.kthvalue(input, k, dim, keepdim))
+    results = aten.kthvalue(_with_a_dim(input), k, dim, keepdim and input.ndim > 0)
+    return named_results("kthvalue", "values", "indices")(*results)
 
 
 def _sorted_along(name: str, input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
     """`sort` of a dim that must not be empty. A 0-dim tensor counts as a vector."""
-    rows = aten.atleast_1d(input)
+    rows = _with_a_dim(input)
     size, refusal = rows.size(dim), f"{name}: dim {dim} of {input._meta} is empty"
     if same(size, 0):
         raise errors.IndexError(refusal)
@@ -125,7 +130,7 @@ def _quantile(
     values = aten.sort(input.flatten() if whole else input.movedim(dim, -1))[0]
 
     size, numbers = values.shape[-1], (~aten.isnan(values)).sum(-1, keepdim=True)
-    rank = aten.atleast_1d(q) * (numbers - 1).clamp_min(0)
+    rank = _with_a_dim(q) * (numbers - 1).clamp_min(0)
     if name == "quantile":
         rank = aten.where(numbers < size, size - 1, rank)
     below, above = rank.floor(), rank.ceil()

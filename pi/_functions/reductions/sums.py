@@ -77,7 +77,7 @@ def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
 
 def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
     """How many elements are not zero."""
-    return aten.count_nonzero(input, dim)
+    return aten.count_nonzero(input, dim if reduced(input, dim) else None)
 
 
 def trace(input: Tensor) -> Tensor:

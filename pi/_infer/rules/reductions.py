@@ -59,6 +59,11 @@ def _require_elements(
             raise error(f"it has no identity, so it cannot reduce the empty dim {at} of {self}")
 
 
+def _require_dims(self: TensorMeta, function: str) -> None:
+    if not self.rank:
+        raise errors.UnsupportedError(f"its verifier refuses a dim of {self}: use pi.{function}")
+
+
 def _total_dtype(self: TensorMeta, dtype: dtypes.dtype | None) -> dtypes.dtype:
     return dtype or (dtypes.int64 if self.dtype._category <= dtypes.INTEGER else self.dtype)
 
@@ -119,6 +124,8 @@ def logsumexp(self: TensorMeta, dim: Dims, keepdim: bool) -> TensorMeta:
 
 @rule("aten.count_nonzero", "aten.count_nonzero.dim_IntList")
 def count_nonzero(self: TensorMeta, dim: Dims) -> TensorMeta:
+    if _listed(dim):
+        _require_dims(self, "count_nonzero")
     return _reduce(self, dim, False, dtypes.int64)
 
 
@@ -205,6 +212,7 @@ def topk(self: TensorMeta, k: Any, dim: int, largest: bool, sorted: bool) -> Pai
 def kthvalue(self: TensorMeta, k: Any, dim: int, keepdim: bool) -> Pair:
     _require_elements(self, dim)
     _require_rank_among(self, k, dim, 1)
+    _require_dims(self, "kthvalue")
     return _with_indices(_reduce(self, dim, keepdim))
 
 

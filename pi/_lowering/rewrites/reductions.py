@@ -49,11 +49,8 @@ def _over(site: Site) -> tuple[Dims, bool]:
     "aten.argmax",
     "aten.argmin",
     "aten.argsort",
-    "aten.count_nonzero",
-    "aten.count_nonzero.dim_IntList",
     "aten.cumprod",
     "aten.cumsum",
-    "aten.kthvalue",
     "aten.logcumsumexp",
     "aten.sort",
     "aten._log_softmax",
@@ -91,10 +88,13 @@ def primitive_total(site: Site, self: Tensor, dims: Dims, dtype: Any) -> Tensor:
 
 @rewrite(*_SUMS, *_PRODUCTS, *_MEANS, "aten.cumsum", "aten.cumprod", targets=TARGETS, priority=5)
 def narrow_accumulator(site: Site, self: Tensor, *rest: Any) -> Tensor | None:
-    """Half-precision totals are rounded at every step, and uint8 is widened as if signed."""
+    """Half-precision totals are rounded at every step, and uint8 is widened as if signed.
+
+    `cumprod` refuses any `dtype`.
+    """
     dtype = site.result.dtype
     wide = dtypes.int64 if dtype._category <= dtypes.INTEGER else dtypes.widened(dtype)
-    if self.dtype is dtype is wide:
+    if self.dtype is dtype is wide and not (site.name == "aten.cumprod" and rest[-1]):
         return None
     return cast(site.again(cast(cast(self, dtype), wide), *rest[:-1], None), dtype)
 

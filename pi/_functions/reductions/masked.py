@@ -1,0 +1,277 @@
+"""Reductions under a mask: what it leaves out is replaced by the reduction's identity."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pi._base import dtypes, errors
+from pi._core.ops import aten
+from pi._core.tensor import Tensor
+from pi._functions.reductions.dims import Dims, cast, reduced, require_floating, widen
+
+__all__ = [
+    "amax",
+    "amin",
+    "argmax",
+    "argmin",
+    "cumprod",
+    "cumsum",
+    "log_softmax",
+    "logaddexp",
+    "logsumexp",
+    "mean",
+    "median",
+    "norm",
+    "normalize",
+    "prod",
+    "softmax",
+    "softmin",
+    "std",
+    "sum",
+    "var",
+]
+
+
+def _filled(input: Tensor, mask: Tensor | None, identity: Any) -> Tensor:
+    if mask is None:
+        return input
+    return input.masked_fill(~cast(mask, dtypes.bool).expand_as(input), identity)
+
+
+def _limit(input: Tensor, highest: bool) -> Any:
+    if input.dtype._category >= dtypes.FLOATING:
+        return math.inf if highest else -math.inf
+    if input.dtype is dtypes.bool:
+        return highest
+    limits = np.iinfo(dtypes.to_numpy(input.dtype))
+    return limits.max if highest else limits.min
+
+
+def _count(input: Tensor, mask: Tensor | None, dim: Dims, keepdim: bool) -> Tensor:
+    return _filled(aten.ones_like(input, dtype=dtypes.int64), mask, 0).sum(dim, keepdim)
+
+
+def sum(
+    input: Tensor,
+    dim: Dims = None,
+    *,
+    keepdim: bool = False,
+    dtype: dtypes.dtype | None = None,
+    mask: Tensor | None = None,
+) -> Tensor:
+    return _filled(input, mask, 0).sum(dim, keepdim, dtype=dtype)
+
+
+def prod(
+    input: Tensor,
+    dim: Dims = None,
+    *,
+    keepdim: bool = False,
+    dtype: dtypes.dtype | None = None,
+    mask: Tensor | None = None,
+) -> Tensor:
+    result = _filled(input, mask, 1)
+    for at in reversed(reduced(input, dim) or [0]):
+        result = result.prod(at, keepdim, dtype=dtype)
+    return result
+
+
+def cumsum(
+    input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None, mask: Tensor | None = None
+) -> Tensor:
+    return _filled(input, mask, 0).cumsum(dim, dtype=dtype or input.dtype)
+
+
+def cumprod(
+    input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None, mask: Tensor | None = None
+) -> Tensor:
+    return _filled(input, mask, 1).cumprod(dim, dtype=dtype or input.dtype)
+
+
+def amax(
+    input: Tensor,
+    dim: Dims = None,
+    *,
+    keepdim: bool = False,
+    dtype: dtypes.dtype | None = None,
+    mask: Tensor | None = None,
+) -> Tensor:
+    return cast(_filled(input, mask, _limit(input, False)).amax(dim, keepdim), dtype)
+
+
+def amin(
+    input: Tensor,
+    dim: Dims = None,
+    *,
+    keepdim: bool = False,
+    dtype: dtypes.dtype | None = None,
+    mask: Tensor | None = None,
+) -> Tensor:
+    return cast(_filled(input, mask, _limit(input, True)).amin(dim, keepdim), dtype)
+
+
+def argmax(
+    input: Tensor,
+    dim: int | None = None,
+    *,
+    keepdim: bool = False,
+    dtype: dtypes.dtype | None = None,
+    mask: Tensor | None = None,
+) -> Tensor:
+    index = _filled(input, mask, _limit(input, False)).argmax(dim, keepdim)
+    return cast(index, dtype or input.dtype)
+
+
+def argmin(
+    input: Tensor,
+    dim: int | None = None,
+    *,
+    keepdim: bool = False,
+    dtype: dtypes.dtype | None = None,
+    mask: Tensor | None = None,
+) -> Tensor:
+    index = _filled(input, mask, _limit(input, True)).argmin(dim, keepdim)
+    return cast(index, dtype or input.dtype)
+
+
+def mean(
+    input: Tensor,
+    dim: Dims = None,
+    *,
+    keepdim: bool = False,
+    dtype: dtypes.dtype | None = None,
+    mask: Tensor | None = None,
+) -> Tensor:
+    if (dtype or input.dtype)._category < dtypes.FLOATING:
+        raise errors.ValueError(f"mean: needs a floating point or complex dtype for {input._meta}")
+    total = sum(input, dim, keepdim=keepdim, dtype=dtype, mask=mask)
+    return total / _count(input, mask, dim, keepdim)
+
+
+def median(
+    input: Tensor,
+    dim: int = -1,
+    *,
+    keepdim: bool = False,
+    dtype: dtypes.dtype | None = None,
+    mask: Tensor | None = None,
+) -> Tensor:
+    values = cast(input, dtype)
+    require_floating("median", values)
+    return _filled(values, mask, math.nan).nanmedian(dim, keepdim).values  # type: ignore[no-any-return]
+
+
+def logsumexp(
+    input: Tensor,
+    dim: Dims = None,
+    *,
+    keepdim: bool = False,
+    dtype: dtypes.dtype | None = None,
+    mask: Tensor | None = None,
+) -> Tensor:
+    result = _filled(input, mask, _limit(input, False)).logsumexp(dim, keepdim)
+    return cast(result, dtype or input.dtype)
+
+
+def logaddexp(
+    input: Tensor,
+    other: Tensor,
+    *,
+    dtype: dtypes.dtype | None = None,
+    input_mask: Tensor | None = None,
+    other_mask: Tensor | None = None,
+) -> Tensor:
+    terms = _filled(input, input_mask, -math.inf), _filled(other, other_mask, -math.inf)
+    return cast(aten.logaddexp(*terms), dtype or input.dtype)
+
+
+def norm(
+    input: Tensor,
+    ord: float | None = 2.0,
+    dim: Dims = None,
+    *,
+    keepdim: bool = False,
+    dtype: dtypes.dtype | None = None,
+    mask: Tensor | None = None,
+) -> Tensor:
+    identity = math.inf if ord == -math.inf else 0
+    return _filled(input, mask, identity).norm(ord, dim, keepdim, dtype=dtype)
+
+
+def normalize(
+    input: Tensor,
+    ord: float,
+    dim: int,
+    *,
+    eps: float = 1e-12,
+    dtype: dtypes.dtype | None = None,
+    mask: Tensor | None = None,
+) -> Tensor:
+    lengths = norm(input, ord, dim, keepdim=True, dtype=dtype, mask=mask)
+    return _filled(input, mask, 0) / lengths.clamp_min(eps)
+
+
+def _variance(
+    input: Tensor,
+    dim: Dims,
+    unbiased: bool | None,
+    correction: float | None,
+    keepdim: bool,
+    mask: Tensor | None,
+) -> Tensor:
+    if unbiased is not None and correction is not None:
+        raise errors.AssertionError("give either unbiased or correction, not both")
+    correction = int(unbiased is not False) if correction is None else correction
+    values = widen(cast(input, dtypes.floating(input.dtype)))
+    squares = (values - mean(values, dim, keepdim=True, mask=mask)).abs().square()
+    freedom = (_count(input, mask, dim, keepdim) - correction).clamp_min(0)
+    return sum(squares, dim, keepdim=keepdim, mask=mask) / freedom
+
+
+def var(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    *,
+    correction: float | None = None,
+    keepdim: bool = False,
+    dtype: dtypes.dtype | None = None,
+    mask: Tensor | None = None,
+) -> Tensor:
+    result = _variance(input, dim, unbiased, correction, keepdim, mask)
+    return cast(result, dtype or dtypes.floating(input.dtype))
+
+
+def std(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    *,
+    correction: float | None = None,
+    keepdim: bool = False,
+    dtype: dtypes.dtype | None = None,
+    mask: Tensor | None = None,
+) -> Tensor:
+    result = _variance(input, dim, unbiased, correction, keepdim, mask).sqrt()
+    return cast(result, dtype or dtypes.floating(input.dtype))
+
+
+def softmax(
+    input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None, mask: Tensor | None = None
+) -> Tensor:
+    return _filled(input, mask, _limit(input, False)).softmax(dim, dtype)
+
+
+def log_softmax(
+    input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None, mask: Tensor | None = None
+) -> Tensor:
+    return _filled(input, mask, _limit(input, False)).log_softmax(dim, dtype)
+
+
+def softmin(
+    input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None, mask: Tensor | None = None
+) -> Tensor:
+    return softmax(-input, dim, dtype=dtype, mask=mask)
