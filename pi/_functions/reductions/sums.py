@@ -14,6 +14,7 @@ from pi._functions.reductions.dims import (
     Dims,
     cast,
     listed,
+    real_part,
     reduced,
     require_floating,
     require_values,
@@ -213,7 +214,7 @@ def corrcoef(input: Tensor) -> Tensor:
     covariances = cov(input)
     if not covariances.ndim:
         return covariances / covariances
-    scale = covariances.diagonal().real.sqrt()
+    scale = real_part(covariances.diagonal()).sqrt()
     ratios = covariances / scale.unsqueeze(1) / scale
     if ratios.dtype.is_complex:
         return aten.complex(ratios.real.clamp(-1, 1), ratios.imag.clamp(-1, 1))

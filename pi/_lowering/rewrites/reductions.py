@@ -9,7 +9,7 @@ from pi._base import dtypes
 from pi._base.symbolic import same, surely, sym_max
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
-from pi._functions.reductions.dims import Dims, cast, count, listed, reduced, widen
+from pi._functions.reductions.dims import Dims, cast, count, listed, real_part, reduced, widen
 from pi._functions.reductions.scans import running
 from pi._lowering.table import LINALG, STABLEHLO, TARGETS, TOSA, Site, rewrite
 
@@ -235,7 +235,7 @@ def logsumexp(site: Site, self: Tensor, dim: Dims, keepdim: bool) -> Tensor:
     values = widen(cast(self, site.result.dtype))
     if same(self.numel(), 0):
         return cast(values.sum(dim, keepdim).log(), site.result.dtype)
-    shift = _finite_or_zero(values.real.amax(dim, keepdim=True))
+    shift = _finite_or_zero(real_part(values).amax(dim, keepdim=True))
     result = (values - shift).exp().sum(dim, keepdim=True).log() + shift
     return cast(result if keepdim else result.squeeze(reduced(self, dim)), site.result.dtype)
 
@@ -245,7 +245,7 @@ def logcumsumexp(site: Site, self: Tensor, dim: int) -> Tensor:
     """The decomposition is log(cumsum(exp(x))), which overflows."""
 
     def add(a: Tensor, b: Tensor) -> list[Tensor]:
-        shift = _finite_or_zero(a.real.maximum(b.real))
+        shift = _finite_or_zero(real_part(a).maximum(real_part(b)))
         return [((a - shift).exp() + (b - shift).exp()).log() + shift]
 
     return cast(running(add, dim, widen(self))[0], self.dtype)
