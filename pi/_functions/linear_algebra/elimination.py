@@ -72,7 +72,7 @@ def reorder_rows(x: Tensor, order: Tensor) -> Tensor:
 
 def _exchange(x: Tensor, k: Any, other: Tensor) -> Tensor:
     rows = _indices(x)[0]
-    return reorder_rows(x, aten.where(rows == k, other, rows.masked_fill(rows == other, k)))
+    return reorder_rows(x, aten.where(rows == k, other, aten.where(rows == other, k, rows)))
 
 
 def factor_lu(A: Tensor) -> tuple[Tensor, Tensor]:
