@@ -25,6 +25,7 @@ globals().update({name: _published(globals()[name]) for name in _functions.NAMES
 _SUBMODULES = (
     "compat",
     "fft",
+    "library",
     "linalg",
     "masked",
     "mlir",
@@ -40,6 +41,8 @@ _HOMES = {
     "cond": "pi._functions.control_flow",
     "while_loop": "pi._functions.control_flow",
     "ModuleBuilder": "pi._export.builder",
+    "Backend": "pi._export.hybrid",
+    "Operation": "pi._export.operations",
     "Program": "pi._export.program",
     "load_program": "pi._export.program",
     "load": "pi._checkpoint",
@@ -48,6 +51,7 @@ _HOMES = {
 
 if _typing.TYPE_CHECKING:
     from pi import compat as compat
+    from pi import library as library
     from pi import mlir as mlir
     from pi import models as models
     from pi import nn as nn
@@ -56,6 +60,8 @@ if _typing.TYPE_CHECKING:
     from pi._checkpoint import save as save
     from pi._export.builder import ModuleBuilder as ModuleBuilder
     from pi._export.capture import export as export
+    from pi._export.hybrid import Backend as Backend
+    from pi._export.operations import Operation as Operation
     from pi._export.program import Program as Program
     from pi._export.program import load_program as load_program
     from pi._export.specs import Dim as Dim

@@ -190,6 +190,17 @@ class Trace(_C.Trace):
             self.bind_sizes(wrapped)
         return wrapped
 
+    def results_of(
+        self, op: ir.Operation, metas: Sequence[TensorMeta], sources: Sequence[Tensor]
+    ) -> list[Tensor]:
+        """The results of an op that was made without a wrapper, from these `sources`."""
+        tracked = _C.is_grad_enabled() and any(source.requires_grad for source in sources)
+        results = [self.wrap(value, meta) for value, meta in zip(op.results, metas, strict=True)]
+        for result in results:
+            result._cell.tracked = tracked and result._meta.differentiable
+            self.note(result._cell)
+        return results
+
     def noted(self, value: ir.Value) -> tuple[Any, bool]:
         """A value's meta, if this trace made it, and whether gradients flow into it."""
         self._notes.update((at, (meta, tracked)) for at, meta, tracked in self._take_notes())
@@ -262,7 +273,7 @@ class Trace(_C.Trace):
             isinstance(owner, ir.Block) or owner.operation.block != self._region.block
         ):
             raise errors.TraceError(
-                f"a function given to cond or while_loop writes to {root.meta}, which it did not "
+                f"a branch, a loop or a custom op writes to {root.meta}, which it did not "
                 "make: clone() it, and return the new tensor"
             )
 

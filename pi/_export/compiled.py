@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from torch_mlir import ir
 
 from pi._base import dtypes, errors, symbolic, trees
 from pi._base.size import shape_text
@@ -20,32 +21,61 @@ from pi._runtime.executable import Executable
 if TYPE_CHECKING:
     from pi._export.program import Program
 
+_OPTIONS = {"reference": {"timeout"}, "iree": {"timeout", "target", "flags"}}
+
 
 def compile_program(
-    program: Program, backend: str | None, parameters: Any, options: Mapping[str, Any]
+    program: Program, backend: Any, parameters: Any, options: dict[str, Any]
 ) -> Compiled:
-    from pi._runtime import iree, reference
+    from pi._runtime import iree
 
-    if backend is None:
-        backend = "iree" if iree.is_installed() else "reference"
-    if backend not in ("reference", "iree"):
-        raise errors.ValueError(f"backend must be 'reference' or 'iree', not {backend!r}")
-    if unknown := set(options) - ({"target", "flags"} if backend == "iree" else set()):
-        raise errors.TypeError(f"the {backend} backend has no option {unknown.pop()!r}")
+    own = backend if hasattr(backend, "compile") else None
+    name = options.pop("fallback", None) if own else backend
+    if name is None:
+        name = "iree" if iree.is_installed() else "reference"
+    if name not in _OPTIONS:
+        raise errors.ValueError(
+            f"backend must be one of {[*_OPTIONS]} or a pi.Backend, not {name!r}"
+        )
+    if unknown := options.keys() - _OPTIONS[name]:
+        raise errors.TypeError(f"the {name} backend has no option {unknown.pop()!r}")
 
     signature = program.signature
     as_inputs = any(port.kind == "weight" for port in signature.inputs)
-    arrays = None
-    # IREE can compile and save a program without its weights.
-    if parameters is not None or not (as_inputs or backend == "iree") or not signature.parameters:
-        arrays = _read_parameters(signature, parameters)
-    module = program.lower("linalg-on-tensors").module
+    # Weights can be passed with each call, and IREE can compile and save a program without them.
+    can_wait = as_inputs or (name == "iree" and not own)
+    arrays = None if parameters is None and can_wait else _read_parameters(signature, parameters)
     external = {} if as_inputs else arrays
-    if backend == "iree":
-        executable: Executable = iree.compile(module, external, **options)
+
+    def build(module: ir.Module) -> Executable:
+        return _build(type(program)(module, signature), name, external, **options)
+
+    if own:
+        from pi._export.hybrid import HybridExecutable
+
+        executable: Executable = HybridExecutable(program.module, own, external or {}, build)
     else:
-        executable = reference.compile(module, external or {})
+        executable = build(program.module)
     return Compiled(signature, executable, arrays if as_inputs else None)
+
+
+def _build(
+    program: Program,
+    backend: str,
+    parameters: Mapping[str, Array] | None,
+    timeout: float | None = None,
+    **options: Any,
+) -> Executable:
+    from pi._runtime import iree, reference
+
+    module = program.lower("linalg-on-tensors", timeout=timeout).module
+    if backend == "iree":
+        return iree.compile(module, parameters, timeout=timeout, **options)
+    if timeout is not None:  # Machine code cannot leave a child process, so that is only a trial.
+        from pi._lowering.isolation import isolated
+
+        isolated(lambda: bool(reference.compile(module, parameters or {})), timeout, "compiling")
+    return reference.compile(module, parameters or {})
 
 
 def _as_array(value: Any) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from torch_mlir import ir
@@ -16,6 +16,9 @@ from pi._export.signature import Signature
 
 if TYPE_CHECKING:
     from pi._export.compiled import Compiled
+    from pi._export.hybrid import Backend
+    from pi._export.operations import Operation
+    from pi._export.support import Unsupported
 
 _BYTECODE_SUFFIXES = (".mlirbc", ".bc")
 _TEXT_SUFFIXES = (".mlir", ".txt")
@@ -29,17 +32,50 @@ class Program:
     def __init__(self, module: ir.Module, signature: Signature) -> None:
         self.module, self.signature = module, signature
 
-    def lower(self, target: str, keep: Iterable[str] = ()) -> Program:
+    def lower(
+        self, target: str, keep: Iterable[str] = (), *, timeout: float | None = None
+    ) -> Program:
         """A new program for "torch" (the backend contract), "linalg-on-tensors", "tosa" or
-        "stablehlo". `keep` names ops, such as "aten.gelu", to leave undecomposed."""
+        "stablehlo". `keep` names ops, such as "aten.gelu", to leave undecomposed.
+
+        With a `timeout` in seconds, the passes run in a child process, so that a crash or a hang
+        in one becomes a `LoweringError`.
+        """
         from pi._lowering import pipelines
 
+        def lowered() -> Program:
+            inputs = signatures.input_metas(self.signature)
+            return Program(pipelines.lower(self.module, target, keep, inputs), self.signature)
+
+        if timeout is None:
+            return lowered()
+
+        import tempfile
+
+        from pi._lowering.isolation import isolated
+
+        with tempfile.TemporaryDirectory(prefix="pi-") as folder:
+            path = os.path.join(folder, "lowered.mlirbc")
+            isolated(lambda: lowered().save(path), timeout, f"lowering to {target}")
+            return Program(load_program(path).module, self.signature)
+
+    def unsupported(self, target: str) -> list[Unsupported]:
+        """Every op that cannot reach the target, each with its source line and module path."""
+        from pi._export import support
+
+        return support.unsupported(self.module, target, signatures.input_metas(self.signature))
+
+    def partition(self, supported: Iterable[str] | Callable[[Operation], bool]) -> Program:
+        """A new program, in which maximal groups of the supported ops are functions marked
+        `pi.partition`. `supported` holds op names, or is a predicate on a `pi.Operation`."""
+        from pi._export import partition
+
         inputs = signatures.input_metas(self.signature)
-        return Program(pipelines.lower(self.module, target, keep, inputs), self.signature)
+        return Program(partition.partition(self.module, supported, inputs), self.signature)
 
     def compile(
         self,
-        backend: str | None = None,
+        backend: str | Backend | None = None,
         *,
         parameters: str | os.PathLike[str] | Mapping[str, Any] | None = None,
         **options: Any,
@@ -47,7 +83,11 @@ class Program:
         """A callable that takes and returns NumPy arrays, with one method per entry point.
 
         `backend` is "reference" or "iree"; None takes IREE where it is installed. `parameters`,
-        a checkpoint or a mapping, holds the weights that the program does not embed.
+        a checkpoint or a mapping, holds the weights that the program does not embed. `timeout`
+        is as for `lower`. IREE also takes `target` and `flags`.
+
+        A partitioned program also takes a `pi.Backend` of your own for its groups, and then the
+        option `fallback` names the built-in backend that runs the rest.
         """
         from pi._export import compiled
 

@@ -88,17 +88,6 @@ def _types(trace: Trace, metas: Sequence[TensorMeta]) -> list[ir.Type]:
     return [ir.Type.parse(meta.text, trace.context) for meta in metas]
 
 
-def _results(
-    trace: Trace, op: ir.Operation, metas: Sequence[TensorMeta], sources: Sequence[Tensor]
-) -> list[Tensor]:
-    tracked = _C.is_grad_enabled() and any(source.requires_grad for source in sources)
-    results = [trace.wrap(value, meta) for value, meta in zip(op.results, metas, strict=True)]
-    for result in results:
-        result._cell.tracked = tracked and result._meta.differentiable
-        trace.note(result._cell)
-    return results
-
-
 def _merge(a: TensorMeta, b: TensorMeta) -> TensorMeta:
     sizes = zip(a.shape, b.shape, strict=True)
     return a.like([x if same(x, y) else symbolic.unknown_int() for x, y in sizes])
@@ -146,7 +135,7 @@ def cond(
     for block, region in zip(blocks, op.regions, strict=True):
         block.append_to(region)
     draft.erase()
-    return first.nested(_results(trace, op, metas, first.tensors + second.tensors))
+    return first.nested(trace.results_of(op, metas, first.tensors + second.tensors))
 
 
 def while_loop(
@@ -206,4 +195,4 @@ def while_loop(
     except BaseException:
         trace.abandon(op)
         raise
-    return tuple(initial.nested(_results(trace, op, metas, initial.tensors + after.tensors)))
+    return tuple(initial.nested(trace.results_of(op, metas, initial.tensors + after.tensors)))

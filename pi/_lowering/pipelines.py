@@ -11,7 +11,7 @@ from torch_mlir.passmanager import PassManager
 from pi._base import errors
 from pi._core import locations, reader
 from pi._infer.meta import TensorMeta
-from pi._lowering import rewriter
+from pi._lowering import custom_ops, rewriter
 from pi._lowering.hoisting import globals_hoisted
 from pi._lowering.table import BACKENDS, LINALG, TARGETS, TORCH
 from pi._schema import packets
@@ -28,34 +28,48 @@ def lower(
     inputs: Mapping[str, Sequence[TensorMeta]] | None = None,
 ) -> ir.Module:
     """A new module for `target`. `inputs` names the dynamic sizes of each function's arguments."""
-    if target not in TARGETS:
-        raise errors.ValueError(f"target must be one of {TARGETS}, not {target!r}")
-    kept = _op_names([keep] if isinstance(keep, str) else keep)
-    stage = stage_of(module)
-    if stage in BACKENDS and stage != target:
-        raise errors.LoweringError(f"a program lowered to {stage} cannot be lowered to {target}")
+    check_target(module, target)
+    kept = op_names([keep] if isinstance(keep, str) else keep)
     module = copy(module)
-    if stage not in BACKENDS:
+    if stage_of(module) not in BACKENDS:
         lower_in_place(module, target, kept, inputs or {})
     return module
+
+
+def check_target(module: ir.Module, target: str) -> None:
+    if target not in TARGETS:
+        raise errors.ValueError(f"target must be one of {TARGETS}, not {target!r}")
+    if (stage := stage_of(module)) in BACKENDS and stage != target:
+        raise errors.LoweringError(f"a program lowered to {stage} cannot go back to {target}")
 
 
 def lower_in_place(
     module: ir.Module, target: str, keep: Sequence[str], inputs: Mapping[str, Sequence[TensorMeta]]
 ) -> None:
-    options = f"{{backend-legal-ops={','.join(keep)}}}" if keep else ""
     # Ops that are made ahead of their dialect crash passes, and the runtimes make many kinds.
     module.context.load_all_available_dialects()
     # Passes trust their input, which users can reach through `Program.module`.
     run(module, "", target)
+    if target != TORCH:
+        custom_ops.inline_bodies(module, target)
+        _inline_groups(module, target)
     rewriter.apply(module, target, keep, inputs)
-    for _ in range(_MOST_ROUNDS):
-        run(module, f"torchdynamo-export-to-torch-backend-pipeline{options}", target)
-        if not rewriter.apply(module, target, keep, inputs):
-            break
+    with custom_ops.pipeline_options(module, keep) as options:
+        for _ in range(_MOST_ROUNDS):
+            run(module, f"torchdynamo-export-to-torch-backend-pipeline{options}", target)
+            if not rewriter.apply(module, target, keep, inputs):
+                break
     if target != TORCH:
         _convert(module, target)
     module.operation.attributes[_STAGE] = ir.StringAttr.get(target, module.context)
+
+
+def _inline_groups(module: ir.Module, target: str) -> None:
+    """The conversions refuse calls, so a partitioned program becomes whole again."""
+    if groups := [op for op in module.body.operations if "no_inline" in op.attributes]:
+        for group in groups:
+            del group.attributes["no_inline"]
+        run(module, "inline{default-pipeline=}", target)
 
 
 def _convert(module: ir.Module, target: str) -> None:
@@ -92,7 +106,7 @@ def stage_of(module: ir.Module) -> str | None:
     return attributes[_STAGE].value if _STAGE in attributes else None
 
 
-def _op_names(names: Iterable[str]) -> list[str]:
+def op_names(names: Iterable[str]) -> list[str]:
     """Each name is an overload, or stands for all of an op's overloads."""
     found: list[str] = []
     for given in names:

@@ -62,6 +62,7 @@ def compile(
     *,
     target: str = "cpu",
     flags: Sequence[str] = (),
+    timeout: float | None = None,
 ) -> IreeExecutable:
     """Compile a linalg-on-tensors module, which is consumed. `flags` go to `iree-compile`."""
     if not is_installed():
@@ -79,7 +80,7 @@ def compile(
         overridden = {flag.partition("=")[0] for flag in flags}
         defaults = (*_TARGETS[target].flags, *_FLAGS)
         kept = [flag for flag in defaults if flag.partition("=")[0] not in overridden]
-        binary = _run_compiler(module, [*kept, *flags])
+        binary = _run_compiler(module, [*kept, *flags], timeout)
     return IreeExecutable(binary, target, interface, messages, parameters or {})
 
 
@@ -110,7 +111,7 @@ def _read_interface(module: ir.Module) -> _Interface:
     return _Interface(argument_types, parameters, bool(ops["ml_program.global_store"]))
 
 
-def _run_compiler(module: ir.Module, flags: Sequence[str]) -> mmap.mmap:
+def _run_compiler(module: ir.Module, flags: Sequence[str], timeout: float | None) -> mmap.mmap:
     """Compile in another process, whose crash is only an error here."""
     from iree.compiler.tools.binaries import find_tool
 
@@ -120,9 +121,18 @@ def _run_compiler(module: ir.Module, flags: Sequence[str]) -> mmap.mmap:
         command = [find_tool("iree-compile"), str(source), "-o", str(output), *flags]
         for linking in ([], ["--iree-llvmcpu-link-embedded=false"]):
             # IREE's own loader lacks most float64 functions, which the system's libm has.
-            run = subprocess.run(
-                command + linking, capture_output=True, text=True, errors="replace"
-            )
+            try:
+                run = subprocess.run(
+                    command + linking,
+                    capture_output=True,
+                    text=True,
+                    errors="replace",
+                    timeout=timeout,
+                )
+            except subprocess.TimeoutExpired:
+                raise errors.LoweringError(
+                    f"IREE did not finish within {timeout:g} seconds"
+                ) from None
             if "undefined symbol" not in run.stderr:
                 break
         if run.returncode or not output.exists():

@@ -1,0 +1,1 @@
+"""pi against its peers: `python -m benchmarks`."""

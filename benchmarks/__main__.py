@@ -1,0 +1,130 @@
+"""Runs pi and its peers by turns, and prints medians and ratios as a Markdown table."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+MODELS = ("ResNet-50", "GPT-2", "Llama-8B")
+
+Figures = dict[str, float]
+Row = tuple[str, str, str, str, str]
+
+
+def run_worker(arguments: Sequence[object]) -> Figures:
+    # An installed package has its bytecode cached, so this one may as well.
+    environment = {key: x for key, x in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
+    command = [sys.executable, "-m", "benchmarks.workers", *map(str, arguments)]
+    start = time.perf_counter()
+    output = subprocess.check_output(command, cwd=ROOT, env=environment, text=True)
+    return {"process": time.perf_counter() - start, **json.loads(output.splitlines()[-1])}
+
+
+def by_turns(rounds: int, *workers: Sequence[object]) -> list[Figures]:
+    """Each worker's median figures."""
+    turns = [[run_worker(worker) for worker in workers] for _ in range(rounds)]
+    return [
+        {key: statistics.median(run[key] for run in runs) for key in runs[0]}
+        for runs in zip(*turns, strict=True)
+    ]
+
+
+def duration(seconds: float) -> str:
+    scale, unit = next(((s, u) for s, u in [(1, "s"), (1e-3, "ms")] if seconds >= s), (1e-6, "µs"))
+    return f"{seconds / scale:.3g} {unit}"
+
+
+def faster(measure: str, ours: float, theirs: float, target: str) -> Row:
+    return measure, duration(ours), duration(theirs), f"{theirs / ours:.3g}x faster", target
+
+
+def capture(rounds: int, folder: Path) -> Iterator[Row]:
+    for name in MODELS:
+        ours, theirs, our_dynamic, their_dynamic = by_turns(
+            rounds,
+            *(
+                (f"{x}_capture", name, sizes)
+                for sizes in ("static", "dynamic")
+                for x in ("pi", "torch")
+            ),
+        )
+        yield faster(f"{name}: capture, second time", ours["second"], theirs["second"], "100x")
+        yield faster(f"{name}: capture, first time", ours["first"], theirs["first"], "50x")
+        for turn in ("second", "first"):
+            yield faster(
+                f"{name}: dynamic, {turn} time", our_dynamic[turn], their_dynamic[turn], "50x"
+            )
+        if name == "Llama-8B":
+            peaks = ours["peak"], theirs["peak"]
+            share = f"{peaks[0] / peaks[1]:.2f} of it"
+            yield f"{name}: peak memory", f"{peaks[0]:.0f} MB", f"{peaks[1]:.0f} MB", share, "0.33"
+
+
+def saving(rounds: int, folder: Path) -> Iterator[Row]:
+    for name in MODELS[:2]:
+        weights, our_ir, their_ir = (folder / x for x in ("w.safetensors", "a.mlirbc", "b.mlirbc"))
+        run_worker(("write_checkpoint", name, weights))
+        ours, theirs = by_turns(
+            rounds, ("pi_save", name, weights, our_ir), ("importer_save", name, weights, their_ir)
+        )
+        yield faster(f"{name}: new process to saved IR", ours["process"], theirs["process"], "20x")
+        runs = run_worker(("iree_runs", name, our_ir, their_ir))
+        yield faster(f"{name}: run time on IREE", runs["pi"], runs["importer"], "1x")
+
+
+def ops(rounds: int, folder: Path) -> Iterator[Row]:
+    from torch_mlir import _mlir_libs
+
+    library, source = folder / "loop.so", ROOT / "benchmarks/c_api_loop.cpp"
+    link = [f"-L{_mlir_libs.get_lib_dirs()[0]}", "-lTorchMLIRAggregateCAPI"]
+    flags = ["-O2", "-shared", "-fPIC", f"-I{ROOT / 'cpp_ext'}"]
+    subprocess.check_call(["c++", *flags, str(source), "-o", str(library), *link])
+    (figures,) = by_turns(rounds * 3, ("one_op", library))
+    yield faster(
+        "one `x * y`, against the wheel's builder", figures["pi"], figures["builder"], "2x"
+    )
+    yield faster("one `x * y`, against a bare C API loop", figures["pi"], figures["c_api"], "none")
+
+
+def importing(rounds: int, folder: Path) -> Iterator[Row]:
+    (figures,) = by_turns(rounds * 3, ("imports",))
+    ours, base = figures["pi"], figures["torch_mlir.ir"]
+    more = f"{ours / base:.0%} more"
+    yield "`import pi`, beyond `torch_mlir.ir`", duration(ours), duration(base), more, "35%"
+
+
+def scaling(rounds: int, folder: Path) -> Iterator[Row]:
+    small, large = by_turns(rounds, ("pi_scaling", 32), ("pi_scaling", 320))
+    shown: dict[str, Callable[[float], str]] = {"time": duration, "memory": "{:.1f} MB".format}
+    for key, show in shown.items():
+        ratio = f"{large[key] / small[key]:.3g}x as much"
+        yield f"320 layers against 32: {key}", show(large[key]), show(small[key]), ratio, "12x"
+
+
+PARTS = {part.__name__: part for part in (capture, saving, ops, importing, scaling)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    run_worker(("pi_capture", "GPT-2", "static"))  # Fills the bytecode cache.
+    print("| measure | pi | peer | ratio | target |\n| --- | --- | --- | --- | --- |")
+    with tempfile.TemporaryDirectory() as folder:
+        for part in options.only:
+            for row in PARTS[part](options.rounds, Path(folder)):
+                print(f"| {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

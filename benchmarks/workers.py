@@ -1,0 +1,195 @@
+"""One measurement, in a process of its own: `python -m benchmarks.workers NAME ARGUMENT...`.
+
+Each worker imports what it measures, and prints its figures as JSON: seconds and megabytes.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+_OPS = 20000
+
+
+def _seconds(function: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    kept = function()  # Freeing it is not part of making it.
+    elapsed = time.perf_counter() - start
+    del kept
+    return elapsed
+
+
+def _megabytes(field: str) -> float:
+    match = re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())
+    assert match
+    return int(match[1]) / 1024
+
+
+def _pi_model(name: str, *arguments: int) -> tuple[Any, Any, tuple[int, ...], Any]:
+    import pi
+
+    pi.compat.install()
+    from benchmarks.models import MODELS
+
+    build, shape, dtype = MODELS[name]
+    return pi, build(*arguments).eval(), shape, getattr(pi, dtype)
+
+
+def _torch_model(name: str) -> tuple[Any, Any, Any]:
+    import torch
+
+    from benchmarks.models import MODELS
+
+    build, shape, dtype = MODELS[name]
+    with torch.device("meta"):
+        return torch, build().eval(), torch.zeros(shape, dtype=getattr(torch, dtype))
+
+
+def _twice(capture: Callable[[], object]) -> dict[str, float]:
+    return {"first": _seconds(capture), "second": _seconds(capture), "peak": _megabytes("VmHWM")}
+
+
+def pi_capture(name: str, sizes: str) -> dict[str, float]:
+    pi, model, shape, dtype = _pi_model(name)
+
+    def capture() -> object:
+        dynamic = (
+            ("batch", pi.Dim("length", max=1024)) if len(shape) == 2 else ("batch", *shape[1:])
+        )
+        spec = pi.TensorSpec(dynamic if sizes == "dynamic" else shape, dtype)
+        return pi.export(model, (spec,), weights="external")
+
+    return _twice(capture)
+
+
+def torch_capture(name: str, sizes: str) -> dict[str, float]:
+    torch, model, example = _torch_model(name)
+
+    def capture() -> object:
+        dims = {0: torch.export.Dim("batch", max=1024)}
+        if example.ndim == 2:
+            dims[1] = torch.export.Dim("length", max=1024)
+        shapes = (dims,) if sizes == "dynamic" else None
+        return torch.export.export(model, (example,), dynamic_shapes=shapes)
+
+    return _twice(capture)
+
+
+def pi_scaling(layers: str) -> dict[str, float]:
+    pi, small, shape, dtype = _pi_model("Llama-8B", 1)
+    spec = pi.TensorSpec(shape, dtype)
+    pi.export(small, (spec,), weights="external")
+    before = _megabytes("VmRSS")
+    _, model, _, _ = _pi_model("Llama-8B", int(layers))
+    seconds = _seconds(lambda: pi.export(model, (spec,), weights="external"))
+    return {"time": seconds, "memory": _megabytes("VmHWM") - before}
+
+
+def write_checkpoint(name: str, checkpoint: str) -> dict[str, float]:
+    pi, model, _, _ = _pi_model(name)
+    pi.save(model.state_dict(), checkpoint)
+    return {}
+
+
+def pi_save(name: str, checkpoint: str, output: str) -> dict[str, float]:
+    pi, model, shape, dtype = _pi_model(name)
+    model.load_state_dict(pi.load(checkpoint))
+    pi.export(model, (pi.TensorSpec(shape, dtype),)).save(output)
+    return {}
+
+
+def importer_save(name: str, checkpoint: str, output: str) -> dict[str, float]:
+    from safetensors.torch import load_file
+    from torch_mlir import fx
+
+    torch, model, example = _torch_model(name)
+    model.load_state_dict(load_file(checkpoint), assign=True)
+    module = fx.export_and_import(model, torch.zeros_like(example, device="cpu"))
+    module.operation.write_bytecode(output)
+    return {}
+
+
+def iree_runs(name: str, ours: str, theirs: str) -> dict[str, float]:
+    """pi's program as `compile("iree")` runs it, and the importer's through IREE's torch input."""
+    import statistics
+
+    import iree.compiler
+    import iree.runtime
+    import numpy as np
+
+    pi, _, shape, dtype = _pi_model(name)
+    example = pi.zeros(shape, dtype=dtype).numpy().copy()
+    flags = ["--iree-hal-local-target-device-backends=llvm-cpu", "--iree-llvmcpu-target-cpu=host"]
+    binary = iree.compiler.compile_file(
+        theirs, extra_args=["--iree-hal-target-device=local", *flags]
+    )
+    runs = {
+        "pi": pi.load_program(ours).compile("iree"),
+        "importer": iree.runtime.load_vm_flatbuffer(binary, driver="local-task").main,
+    }
+    results = [np.asarray(run(example)) for run in runs.values()]
+    np.testing.assert_allclose(results[0], results[1], rtol=1e-2, atol=1e-2)
+    times: dict[str, list[float]] = {key: [] for key in runs}
+    for _ in range(7):
+        for key, run in runs.items():
+            times[key].append(_seconds(lambda run=run: np.asarray(run(example))))  # type: ignore[misc]
+    return {key: statistics.median(found) for key, found in times.items()}
+
+
+def one_op(library: str) -> dict[str, float]:
+    import ctypes
+
+    from torch_mlir import ir
+    from torch_mlir.dialects import torch as upstream
+
+    import pi
+
+    figures = {}
+    pointer = ctypes.pythonapi.PyCapsule_GetPointer
+    pointer.restype, pointer.argtypes = ctypes.c_void_p, [ctypes.py_object, ctypes.c_char_p]
+
+    def handle(value: Any, kind: str) -> ctypes.c_void_p:
+        return ctypes.c_void_p(pointer(value._CAPIPtr, f"torch_mlir.ir.{kind}._CAPIPtr".encode()))
+
+    def measure(x: pi.Tensor) -> None:
+        value = x.to_mlir()
+        result = value.type
+
+        def with_pi() -> None:
+            for _ in range(_OPS):
+                x * x
+
+        def with_upstream() -> None:
+            for _ in range(_OPS):
+                upstream.AtenMulTensorOp(result, value, value)
+
+        handles = (
+            handle(value.owner, "Block"),
+            handle(value, "Value"),
+            handle(result, "Type"),
+            handle(ir.Location.current, "Location"),
+        )
+        bare = ctypes.CDLL(library).appendProducts
+        loops = {"pi": with_pi, "builder": with_upstream, "c_api": lambda: bare(*handles, _OPS)}
+        figures.update({key: _seconds(loop) / _OPS for key, loop in loops.items()})
+
+    pi.export(measure, (pi.TensorSpec((2, 3)),))
+    return figures
+
+
+def imports() -> dict[str, float]:
+    import importlib
+
+    return {
+        name: _seconds(lambda name=name: importlib.import_module(name))
+        for name in ("torch_mlir.ir", "pi")
+    }  # type: ignore[misc]
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))

@@ -1,0 +1,168 @@
+"""Custom ops, declared as with `torch.library`, and emitted as `torch.operator`."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import re
+import types
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from torch_mlir import ir
+
+from pi import ops as _ops
+from pi._base import devices, dtypes, errors
+from pi._core import _C, aliasing, recipes
+from pi._core.ops import NAMESPACES
+from pi._core.tensor import Tensor
+from pi._core.trace import Trace
+
+__all__ = ["CustomOp", "custom_op", "register_fake"]
+
+_DECLARED: dict[str, CustomOp] = {}
+
+
+class CustomOp:
+    """What `custom_op` returns. Calling it in a trace emits one `torch.operator`."""
+
+    def __init__(self, name: str, body: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, body)
+        self._name, self._body, self._signature = (
+            name.replace("::", "."),
+            body,
+            inspect.signature(body),
+        )
+        self._fake: Callable[..., Any] | None = None
+
+    @property
+    def default(self) -> CustomOp:
+        return self
+
+    def register_fake(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Gives the shape function: it takes the op's arguments, and returns empty tensors."""
+        self._fake = function
+        return function
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        trace = _C.active_trace()
+        if trace is None:
+            return self._body(*args, **kwargs)
+        bound = self._signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        given = [*bound.args, *bound.kwargs.values()]
+        operands = [self._operand(trace, value) for value in given]
+
+        # The results' types are known only afterwards, so both functions are traced into a draft.
+        where = {"loc": trace.location(), "ip": trace.insertion_point()}
+        draft = ir.Operation.create("torch.operator", regions=2, **where)
+        shapes_block, body_block = (region.blocks.append() for region in draft.regions)
+        try:
+            shapes = self._fake and self._trace(trace, shapes_block, self._fake, bound)
+            body = self._trace_body(trace, body_block, bound)
+            returned, tensors = self._agreed(shapes, body)
+            metas = [tensor._meta.like() for tensor in tensors]
+            op = ir.Operation.create(
+                "torch.operator",
+                [ir.Type.parse(meta.text, trace.context) for meta in metas],
+                operands,
+                {"name": ir.StringAttr.get(self._name, trace.context)},
+                regions=int(body is not None),
+                **where,
+            )
+            if body is not None:
+                body_block.append_to(op.regions[0])
+        finally:
+            trace.abandon(draft)
+        results = trace.results_of(op, metas, list(recipes.tensors_in(given)))
+        return results[0] if isinstance(returned, Tensor) else type(returned)(results)
+
+    def _operand(self, trace: Trace, value: Any) -> ir.Value:
+        if isinstance(value, dtypes.dtype):
+            value = value._code
+        if not isinstance(value, _C.Value):
+            is_device = isinstance(value, devices.device)
+            value = trace.value_of(str(value), "Device") if is_device else trace.value_of(value)
+        return value._ir()
+
+    def _trace(
+        self,
+        trace: Trace,
+        block: ir.Block,
+        function: Callable[..., Any],
+        bound: inspect.BoundArguments,
+    ) -> tuple[Any, list[Tensor]] | None:
+        with trace.inside(block):
+            returned = function(*bound.args, **bound.kwargs)
+            if returned is None:
+                return None
+            tensors = list(returned) if type(returned) in (tuple, list) else [returned]
+            if not all(isinstance(tensor, Tensor) for tensor in tensors):
+                raise errors.TypeError(f"{self._name} must return a tensor, or a tuple of them")
+            values = [tensor._ir() for tensor in tensors]
+            ir.Operation.create("torch.operator_terminator", operands=values, loc=trace.location())
+            return returned, [aliasing.snapshot(tensor) for tensor in tensors]
+
+    def _trace_body(self, trace: Trace, block: ir.Block, bound: inspect.BoundArguments) -> Any:
+        """None if the function is a mere declaration, or needs its tensors' values."""
+        from pi._core.constants import NotConstantError
+
+        try:
+            return self._trace(trace, block, self._body, bound)
+        except (NotConstantError, NotImplementedError) as error:
+            is_pis = isinstance(error, errors.Error) and not isinstance(error, NotConstantError)
+            if self._fake is None or is_pis:
+                raise
+            return None
+
+    def _agreed(self, shapes: Any, body: Any) -> tuple[Any, list[Tensor]]:
+        if not (shapes or body):
+            raise errors.TraceError(
+                f"{self._name} needs a shape function (register_fake), or a body in pi ops"
+            )
+        if shapes and body:
+            said, made = ([tensor._meta.like() for tensor in pair[1]] for pair in (shapes, body))
+            if said != made:
+                raise errors.ShapeError(
+                    f"{self._name}: its shape function gives {said}, but its body gives {made}"
+                )
+        return shapes or body  # type: ignore[no-any-return]
+
+    def __repr__(self) -> str:
+        return f"<custom op {self._name}>"
+
+
+def custom_op(
+    name: str,
+    fn: Callable[..., Any] | None = None,
+    /,
+    *,
+    mutates_args: Sequence[str] = (),
+    device_types: str | Sequence[str] | None = None,
+    schema: str | None = None,
+) -> Any:
+    """Declares the op `namespace::name`, which is then also `pi.ops.namespace.name`.
+
+    If the decorated function is written in pi ops, it is the op's body, and the op lowers to every
+    target. Otherwise the op needs `register_fake`, and only a backend of your own can run it.
+    """
+    match = re.fullmatch(r"(\w+)::(\w+)", name, re.ASCII)
+    if not match or match[1] in NAMESPACES:
+        raise errors.ValueError(f"{name!r} must be 'namespace::name', in a namespace of your own")
+
+    def declare(function: Callable[..., Any]) -> CustomOp:
+        if mutates_args:
+            raise errors.UnsupportedError(f"{name} cannot write its arguments: return new tensors")
+        op = _DECLARED[name] = CustomOp(name, function)
+        setattr(vars(_ops).setdefault(match[1], types.SimpleNamespace()), match[2], op)
+        return op
+
+    return declare if fn is None else declare(fn)
+
+
+def register_fake(op: str | CustomOp, func: Callable[..., Any] | None = None, /) -> Any:
+    """`CustomOp.register_fake`, for an op that may be given by its name."""
+    found = _DECLARED.get(op) if isinstance(op, str) else op
+    if found is None:
+        raise errors.RuntimeError(f"no custom op is named {op!r}: declare it with custom_op")
+    return found.register_fake if func is None else found.register_fake(func)
