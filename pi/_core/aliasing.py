@@ -253,7 +253,7 @@ _INVERSES: dict[str, Callable[..., Tensor]] = {
     ),
     **_named(
         "view reshape reshape_as _reshape_alias flatten.using_ints unflatten.int squeeze "
-        "squeeze.dim unsqueeze",
+        "squeeze.dim unsqueeze _unsafe_view",
         _reshaped,
     ),
     "aten.permute": _unpermuted,

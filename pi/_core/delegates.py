@@ -8,7 +8,7 @@ from typing import Any
 from torch_mlir import ir
 
 from pi._base import errors
-from pi._core import _C, aliasing, deferred, dispatch, inference, trace, types
+from pi._core import _C, aliasing, deferred, dispatch, inference, strided, trace, types
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._infer.meta import TensorMeta
@@ -25,6 +25,8 @@ def delegate_for(schema: OpSchema) -> Delegate | None:
         return _rrelu_with_noise
     if schema.name == "aten.arange.start_out":
         return _arange_out
+    if schema.packet.startswith("aten.as_strided"):
+        return _as_strided
     if any(p.written and p.type == "Tensor" for p in schema.parameters):
         return _in_place
     # A list that is written must not be one that the builder has pooled.
@@ -55,6 +57,27 @@ def _arange_out(schema: OpSchema, operands: tuple[Any, ...], loc: Any) -> Any:
     if values.numel() != out.numel():
         return aliasing.rebind(out, values)
     return aliasing.write(out, aten.reshape(values, out.shape))
+
+
+def _as_strided(schema: OpSchema, operands: tuple[Any, ...], loc: Any) -> Any:
+    """These address the storage, so the IR's operand is all of it, in the order of memory."""
+    self, *rest, offset = operands
+    if not isinstance(self, Tensor):
+        return _general(schema, operands, loc)
+    whole, own = strided.whole_storage(self), strided.storage_offset(self)
+    if offset is None and whole is not self:
+        offset = own
+    result = _general(schema, (whole, *rest, offset), loc)
+    cell = result._cell
+    if cell.trace is not None:
+        flows = any(x.requires_grad for x in operands if isinstance(x, Tensor))
+        cell.tracked = flows and _C.is_grad_enabled()
+        cell.trace.note(cell)
+        if "view" in schema.tags:
+            _C.link(cell, aliasing.current(whole), schema, (*rest, offset), 0)
+    if schema.name == "aten.as_strided_scatter" and whole is not self:
+        return aten.as_strided(result, self.shape, self._meta.strides, own, loc=loc)
+    return result
 
 
 def _general(schema: OpSchema, operands: tuple[Any, ...], loc: Any) -> Any:

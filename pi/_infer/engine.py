@@ -53,12 +53,13 @@ def infer(schema: OpSchema, operands: Sequence[Any]) -> Outcome:
         error.args = (f"{schema.name}: {error.args[0]}",)
         raise
 
-    aliases = "view" in schema.tags and not isinstance(found, Copied)
+    is_view = "view" in schema.tags or schema.name == "aten._unsafe_view"  # Its schema hides it.
+    aliases = is_view and not isinstance(found, Copied)
     if isinstance(found, Copied):
         found = found.meta
     results = tuple(found) if isinstance(found, (tuple, list)) else (found,)
     metas = [*_metas(operands)]
-    if not ("view" in schema.tags or any(p.type[:12] == "MemoryFormat" for p in schema.parameters)):
+    if not (is_view or any(p.type[:12] == "MemoryFormat" for p in schema.parameters)):
         results = tuple(
             layout.lay_out(schema, x, metas) if isinstance(x, TensorMeta) and x.is_contiguous else x
             for x in results

@@ -1,4 +1,4 @@
-"""Random reshapes and slices over dynamic sizes, many to a program, against NumPy."""
+"""Random reshapes and slices over static and dynamic sizes, many to a program, against NumPy."""
 
 import math
 import random
@@ -13,20 +13,26 @@ SIZES = [{"a": 1, "b": 1}, {"a": 1, "b": 3}, {"a": 4, "b": 1}, {"a": 2, "b": 2},
 INPUT = ("a", "b", 12)
 
 
-def check(cases, backend="reference"):
+def counting(sizes):
+    shape = [sizes.get(size, size) for size in INPUT]
+    return np.arange(math.prod(shape), dtype=np.float32).reshape(shape)
+
+
+def check(cases, mode="dynamic", backend="reference"):
     """A case is Python text over `x`, `a` and `b`: first for pi, and then for NumPy."""
 
     def results(x, which):
         names = {"x": x, "a": x.shape[0], "b": x.shape[1], "np": np, "pi": pi}
         return [eval(case[which], names) for case in cases]
 
-    program = pi.export(lambda x: results(x, 0), (pi.TensorSpec(INPUT, pi.float32),))
-    compiled = program.compile(backend)
-    for sizes in SIZES:
-        shape = [sizes.get(size, size) for size in INPUT]
-        x = np.arange(math.prod(shape), dtype=np.float32).reshape(shape)
+    runs = [*map(counting, SIZES if mode == "dynamic" else SIZES[3:4])]
+    spec = pi.TensorSpec(INPUT, pi.float32) if mode == "dynamic" else runs[0]
+    # torch-mlir folds ops on small constants by code of their own.
+    source = (lambda x: pi.tensor(runs[0])) if mode == "constant" else (lambda x: x)
+    compiled = pi.export(lambda x: results(source(x), 0), (spec,)).compile(backend)
+    for x in runs:
         for case, got, wanted in zip(cases, compiled(x), results(x, 1), strict=True):
-            np.testing.assert_array_equal(got, wanted, f"{case[0]} at {sizes}", strict=True)
+            np.testing.assert_array_equal(got, wanted, f"{case[0]} at {x.shape}", strict=True)
 
 
 def random_shape(rng, factors):
@@ -77,7 +83,7 @@ def random_slice(rng):
 
 
 @pytest.mark.parametrize("make", [random_reshape, random_slice])
-@pytest.mark.parametrize("seed", range(2))
-def test_random_programs(make, seed):
-    rng = random.Random(seed)
-    check([make(rng) for _ in range(16)])
+@pytest.mark.parametrize("mode", ["dynamic", "static", "constant"])
+def test_random_programs(make, mode):
+    rng = random.Random(0)
+    check([make(rng) for _ in range(20)], mode)

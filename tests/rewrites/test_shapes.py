@@ -60,6 +60,12 @@ EXAMPLES = [
     Example(
         slicing.slice_without_a_start, lambda t, x: t.ops.aten.slice(x, 1, None, 2), (M,), TOSA
     ),
+    Example(
+        slicing.select_scatter_from_the_end,
+        lambda t, x, y: x.select_scatter(y, 1, -1),
+        (M, V),
+        TOSA,
+    ),
     Example(slicing.scatter_of_another_dtype, lambda t, x, y: x.slice_scatter(y, 0, 1), (V, BYTES)),
     Example(
         slicing.scatter_of_all_or_nothing, lambda t, x: x.slice_scatter(x[3:], 0, 3), (V,), TOSA

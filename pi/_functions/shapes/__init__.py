@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from pi._base.symbolic import IntLike
+from pi._core import strided
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._functions.publishing import in_place, plain, tensor_methods
 from pi._functions.shapes import axes, pieces, reshaping, storage
 from pi._functions.shapes.axes import adjoint, movedim, swapaxes
-from pi._functions.shapes.copies import copying, rebinding
+from pi._functions.shapes.copies import copying, narrow_copy, rebinding
 from pi._functions.shapes.diagonals import diag, diagflat
 from pi._functions.shapes.joining import (
     block_diag,
@@ -47,7 +48,7 @@ from pi._functions.shapes.reshaping import (
     ravel,
     squeeze,
 )
-from pi._functions.shapes.storage import as_strided, as_strided_scatter, resize_as_
+from pi._functions.shapes.storage import resize_as_
 
 __all__ = [
     "adjoint",
@@ -139,6 +140,8 @@ __all__ = [
     "vstack",
 ]
 
+as_strided = plain("as_strided")
+as_strided_scatter = plain("as_strided_scatter")
 broadcast_to = plain("broadcast_to")
 diag_embed = plain("diag_embed")
 diagonal = plain("diagonal")
@@ -165,6 +168,7 @@ view_as_complex = plain("view_as_complex")
 view_as_real = plain("view_as_real")
 
 alias_copy = plain("alias_copy")
+as_strided_copy = plain("as_strided_copy")
 diagonal_copy = plain("diagonal_copy")
 expand_copy = plain("expand_copy")
 permute_copy = plain("permute_copy")
@@ -175,8 +179,6 @@ transpose_copy = plain("transpose_copy")
 unfold_copy = plain("unfold_copy")
 unsqueeze_copy = plain("unsqueeze_copy")
 view_copy = plain("view_copy")
-as_strided_copy = copying(as_strided)
-narrow_copy = copying(narrow)
 split_with_sizes_copy = copying(split_with_sizes)
 squeeze_copy = copying(squeeze)
 unbind_copy = copying(unbind)
@@ -243,7 +245,7 @@ class Methods:
     vsplit = vsplit
     expand_as = plain("expand_as")
     reshape_as = plain("reshape_as")
-    storage_offset = storage.storage_offset
+    storage_offset = strided.storage_offset
     unfold = plain("unfold")
     view = reshaping.view
     view_as = reshaping.view_as

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from pi._base import devices
+from pi._base import devices, errors
+from pi._base.symbolic import IntLike
 from pi._core import aliasing
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
@@ -25,6 +26,14 @@ def copying(view: Callable[..., Any]) -> Callable[..., Any]:
     function.__name__ = function.__qualname__ = f"{view.__name__}_copy"
     function.__doc__ = f"A copy of what `{view.__name__}` gives."
     return function
+
+
+def narrow_copy(input: Tensor, dim: int, start: IntLike, length: IntLike) -> Tensor:
+    """A copy of what `narrow` gives."""
+    try:
+        return _copy(aten.narrow(input, dim, start, length))
+    except IndexError as error:  # PyTorch's two functions differ in their class of error.
+        raise errors.ShapeError(error.args[0]) from None
 
 
 def rebinding(view: Callable[..., Tensor]) -> Callable[..., Tensor]:

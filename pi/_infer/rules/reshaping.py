@@ -48,12 +48,7 @@ def reshape_as(self: TensorMeta, other: TensorMeta) -> TensorMeta | Copied:
     return reshape(self, other.shape)
 
 
-@rule("aten._unsafe_view")
-def unsafe_view(self: TensorMeta, sizes: Shape) -> TensorMeta:
-    return self.like(resolve_shape(sizes, self.numel, f"input {self}"))
-
-
-@rule("aten.view")
+@rule("aten.view", "aten._unsafe_view")
 def view(self: TensorMeta, sizes: Shape) -> TensorMeta:
     result = reshape(self, sizes)
     if isinstance(result, TensorMeta):

@@ -89,6 +89,17 @@ def slice_without_a_start(site: Site, self: Tensor, dim: int, start: Any, *_: An
     return site.again(self, dim, 0) if start is None else None
 
 
+@rewrite("aten.select_scatter", targets=TARGETS)
+def select_scatter_from_the_end(
+    site: Site, self: Tensor, src: Tensor, dim: int, index: IntLike
+) -> Tensor | None:
+    """Index -1 becomes the slice from -1 to 0, which is empty."""
+    if surely(index >= 0):
+        return None
+    start = from_the_front(index, self.shape[dim])
+    return aten.slice_scatter(self, aten.unsqueeze(src, dim), dim, start, start + 1)
+
+
 @rewrite("aten.slice_scatter", "aten.select_scatter", targets=TARGETS, priority=1)
 def scatter_of_another_dtype(site: Site, self: Tensor, src: Tensor, *_: Any) -> Tensor | None:
     """The source is not converted."""
