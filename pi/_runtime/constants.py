@@ -43,6 +43,11 @@ def is_resource(value: Attribute) -> bool:
     return True
 
 
+def real_constants(constants: list[Op]) -> list[Op]:
+    """All but the complex ones: the bindings cannot wrap their values, so they stay inline."""
+    return [op for op in constants if "complex<" not in str(op.result.type)]
+
+
 def is_weight(value: Attribute) -> bool:
     """Whether this constant is better handed to compiled code than compiled into it."""
     if isinstance(value, ir.DenseElementsAttr):

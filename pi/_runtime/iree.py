@@ -17,7 +17,7 @@ from torch_mlir import ir
 from pi._base import errors
 from pi._base.files import atomic_write
 from pi._runtime.attention import expand_attention
-from pi._runtime.constants import constant_data, is_resource, parameter_name
+from pi._runtime.constants import constant_data, is_resource, parameter_name, real_constants
 from pi._runtime.editing import compiling, is_public, ops_by_name, symbol_name
 from pi._runtime.executable import Array, CallLock
 from pi._runtime.guards import insert_guards
@@ -101,7 +101,7 @@ def _read_interface(module: ir.Module) -> _Interface:
         for op in ops["ml_program.global"]
         if (name := parameter_name(op)) is not None
     }
-    for op in ops["arith.constant"] + ops["ml_program.global"]:
+    for op in real_constants(ops["arith.constant"]) + ops["ml_program.global"]:
         if is_resource(op.attributes["value"]):
             constant_data(op.attributes["value"])  # IREE does not check that the data is there.
     argument_types = {

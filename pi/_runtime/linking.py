@@ -13,7 +13,7 @@ from typing import NamedTuple
 from torch_mlir import ir
 
 from pi._base import errors
-from pi._runtime.constants import constant_data, global_data, is_weight
+from pi._runtime.constants import constant_data, global_data, is_weight, real_constants
 from pi._runtime.editing import (
     Attribute,
     Op,
@@ -57,7 +57,7 @@ def detach(module: ir.Module, parameters: Mapping[str, Array]) -> Linkage:
     state = {name: global_data(globals_[name], parameters) for name in stored}
 
     weights = _Weights(module)
-    for op in ops["arith.constant"]:
+    for op in real_constants(ops["arith.constant"]):
         if is_weight(value := op.attributes["value"]):
             weights.load(op, value, partial(constant_data, value))
     for op in ops["ml_program.global_load_const"] + ops["ml_program.global_load"]:

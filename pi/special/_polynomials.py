@@ -33,11 +33,8 @@ def _polynomial(name: str, first: Function, step: _Step, shifted: bool = False) 
         n = where(is_refused, 0.0, n)
 
         def advance(k: Tensor, previous: Tensor, current: Tensor) -> tuple[Tensor, ...]:
-            return (
-                k + 1,
-                current,
-                where(k < n, step(x, cast(k, x.dtype), current, previous), current),
-            )
+            following = step(x, cast(k, x.dtype), current, previous)
+            return k + 1, current, where(k < n, following, current)
 
         start = aten.ones([], dtype=dtypes.int64), aten.ones_like(x), first(x)
         last = while_loop(lambda k, *_: (k < n).any(), advance, start)[2]

@@ -117,28 +117,31 @@ def integer_power(site: Site, self: Any, exponent: Tensor) -> Tensor | None:
     return where((exponent < 0) & (abs(base) != 1), 0, result)
 
 
-@rewrite(
-    *ops(
-        "bitwise_left_shift.Tensor bitwise_right_shift.Tensor __lshift__.Scalar __rshift__.Scalar"
-    ),
-    targets=[LINALG],
-)
+def _is_masked(count: Tensor, last: int) -> bool:
+    source = reader.producer(count._ir())
+    if source is None or source.name != "torch.aten.bitwise_and.Scalar":
+        return False
+    mask = reader.producer(source.operands[1])
+    is_constant = mask is not None and mask.name == "torch.constant.int"
+    return is_constant and 0 <= mask.attributes["value"].value <= last  # type: ignore[union-attr]
+
+
+_LEFT_SHIFTS = ops("bitwise_left_shift.Tensor __lshift__.Scalar")
+
+
+@rewrite(*_LEFT_SHIFTS, *ops("bitwise_right_shift.Tensor __rshift__.Scalar"), targets=[LINALG])
 def shift_out_of_range(site: Site, self: Tensor, other: Any) -> Tensor | None:
     """A shift by a negative count, or by the width or more, is undefined."""
     last = 8 * self.dtype.itemsize - 1
     if isinstance(other, int) and 0 <= other <= last:
         return None
+    if isinstance(other, Tensor) and _is_masked(other, last):
+        return None
     count = as_tensors(site.name, self, other)[1]
-    source = reader.producer(count._ir())
-    if source is not None and source.name == "torch.aten.bitwise_and.Scalar":
-        mask = reader.producer(source.operands[1])
-        if mask is not None and "value" in mask.attributes:
-            if 0 <= mask.attributes["value"].value <= last:
-                return None
     beyond = (count < 0) | (count > last)
-    if "right" in site.name or "rshift" in site.name:
-        return self >> (where(beyond, last, count) & last)
-    return where(beyond, 0, self << (count & last))
+    if site.name in _LEFT_SHIFTS:
+        return where(beyond, 0, self << (count & last))
+    return self >> (where(beyond, last, count) & last)
 
 
 @rewrite("aten.maximum", "aten.minimum", targets=[LINALG])
