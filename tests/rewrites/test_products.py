@@ -1,0 +1,62 @@
+import numpy as np
+
+from pi._lowering.rewrites import attention, factorizations, products, spectral
+from tests.oracle import randint, randn
+from tests.rewrites.harness import Example, check, each_of
+
+MATRIX, BATCH = randn(3, 3), randn(2, 3, 3)
+
+EXAMPLES = [
+    Example(products.empty_contraction, lambda t, x: x @ x.T, (randn(2, 0),), target="tosa"),
+    Example(products.complex_product, lambda t, z: z @ z, (randn(2, 2, dtype="complex64"),)),
+    Example(products.product_with_a_vector, lambda t, x: x.dot(x), (randint(3, dtype="int32"),)),
+    Example(products.matmul_without_broadcasting, lambda t, x, y: x @ y, (BATCH, randn(3))),
+    Example(products.linear_with_any_bias, lambda t, x: t.ops.aten.linear(x, x, x), (MATRIX,)),
+    Example(
+        products.product_and_sum,
+        lambda t, x, y: t.addmm(x, y, y, beta=0),
+        (np.full(3, np.nan, np.float32), MATRIX),
+    ),
+    Example(products.einsum_as_products, lambda t, x: t.einsum("ii,ij->j", x, x), (MATRIX,)),
+    Example(
+        products.trilinear_as_products,
+        lambda t, x: t.ops.aten._trilinear(x, x, x, [0], [1], [2], [1]),
+        (randint(3, 3, dtype="int32"),),
+    ),
+    Example(
+        products.bilinear_as_products,
+        lambda t, x, w: t.ops.aten.bilinear(x, x, w),
+        (randn(4, 5, 3), BATCH),
+        dynamic=True,
+    ),
+    Example(
+        products.cross_by_components, lambda t, x, y: t.linalg.cross(x, y), (MATRIX[:1], MATRIX)
+    ),
+    Example(
+        products.scaled_product,
+        lambda t, x, s: t._scaled_mm(x, x.t(), s, s, out_dtype=t.float32),
+        (randn(16, 16, dtype="float8_e4m3fn"), randn()),
+    ),
+    Example(
+        attention.attention_spelt_out,
+        lambda t, x, mask: t.ops.aten.scaled_dot_product_attention(x, x, x, mask),
+        (BATCH, MATRIX),
+    ),
+    Example(spectral.fft_as_products, lambda t, x: t.fft.rfft(x, norm="ortho"), (MATRIX,)),
+    Example(
+        spectral.stft_by_frames,
+        lambda t, x: t.stft(x, 4, normalized=True, onesided=False, return_complex=True),
+        (randn(9),),
+    ),
+    Example(
+        factorizations.determinant_by_pivoting,
+        lambda t, x: t.det(x),
+        (np.array([[0, 2], [3, 1]], np.float32),),
+    ),
+    Example(factorizations.qr_by_reflections, lambda t, x: t.linalg.qr(x), (randn(2, 2),)),
+]
+
+
+@each_of(EXAMPLES)
+def test_rewrite(example):
+    check(example)
