@@ -43,7 +43,7 @@ def _is_array(value):
 def _function(name):
     if callable(name):  # `module_db` has its own way to call.
         return name
-    path = name.split(".")[1:]
+    path = name.replace("torch.functional.", "torch.").split(".")[1:]
     found = functools.reduce(getattr, path[:-1] if path[-1] == "__get__" else path, pi)
     return found.fget if isinstance(found, property) else found
 

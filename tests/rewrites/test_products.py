@@ -9,6 +9,9 @@ MATRIX, BATCH = randn(3, 3), randn(2, 3, 3)
 EXAMPLES = [
     Example(products.empty_contraction, lambda t, x: x @ x.T, (randn(2, 0),), target="tosa"),
     Example(products.complex_product, lambda t, z: z @ z, (randn(2, 2, dtype="complex64"),)),
+    Example(
+        products.product_of_bytes, lambda t, x: x @ x, (randint(3, 3, high=99, dtype="uint8"),)
+    ),
     Example(products.product_with_a_vector, lambda t, x: x.dot(x), (randint(3, dtype="int32"),)),
     Example(products.matmul_without_broadcasting, lambda t, x, y: x @ y, (BATCH, randn(3))),
     Example(products.linear_with_any_bias, lambda t, x: t.ops.aten.linear(x, x, x), (MATRIX,)),

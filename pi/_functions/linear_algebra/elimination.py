@@ -50,6 +50,10 @@ def _magnitude(x: Tensor) -> Tensor:
     return x.real.abs() + x.imag.abs() if x.dtype.is_complex else x.abs()
 
 
+def _real(x: Tensor) -> Tensor:
+    return x.real if x.dtype.is_complex else x
+
+
 def _nonzero(x: Tensor) -> Tensor:
     return x.masked_fill(x == 0, 1)
 
@@ -135,13 +139,13 @@ def factor_cholesky(A: Tensor) -> tuple[Tensor, Tensor]:
     rows, columns = _indices(A)
 
     def step(k: Any, A: Tensor) -> tuple[Tensor]:
-        root = _row(_column(A, k), k).real.sqrt()
+        root = _real(_row(_column(A, k), k)).sqrt()
         column = aten.where(rows == k, root.to(A.dtype), _column(A, k) / root)
         reduced = aten.where(columns == k, column, A - column * column.mH)
         return (aten.where(columns >= k, reduced, A),)
 
     (L,) = repeat(A.shape[-1], step, A)
-    return L.tril(), first_failure(~(L.diagonal(0, -2, -1).real > 0))
+    return L.tril(), first_failure(~(_real(L.diagonal(0, -2, -1)) > 0))
 
 
 def _reflect(x: Tensor, reflectors: Tensor, k: Any, tau: Tensor) -> Tensor:
@@ -161,7 +165,7 @@ def factor_qr(A: Tensor) -> tuple[Tensor, Tensor]:
         scale = _nonzero(tail.amax(-2, keepdim=True))  # Squares might overflow or vanish.
         length = (tail / scale).square().sum(-2, keepdim=True).sqrt() * scale
         is_done = ((tail == 0) | (rows == k)).all(-2, keepdim=True) & head.isreal()
-        peak = aten.where(is_done, head, -length.copysign(head.real).to(A.dtype))
+        peak = aten.where(is_done, head, -length.copysign(_real(head)).to(A.dtype))
         tau, vector = (peak - head) / _nonzero(peak), column / _nonzero(head - peak)
         stored = aten.where(rows > k, vector, aten.where(rows == k, peak, column))
         reduced = aten.where(columns == k, stored, _reflect(A, vector, k, tau.conj()))

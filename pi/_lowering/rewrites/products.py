@@ -39,6 +39,14 @@ def complex_product(site: Site, self: Tensor, other: Tensor) -> Tensor | None:
     return aten.complex(site.again(a, c) - site.again(b, d), site.again(a, d) + site.again(b, c))
 
 
+@rewrite("aten.mm", "aten.bmm")
+def product_of_bytes(site: Site, self: Tensor, other: Tensor) -> Tensor | None:
+    """The conversion crashes as it narrows the sums to 8 bits."""
+    if self.dtype not in (dtypes.uint8, dtypes.int8):
+        return None
+    return site.again(self.int(), other.int()).to(self.dtype)
+
+
 @rewrite("aten.mv", "aten.dot")
 def product_with_a_vector(site: Site, self: Tensor, vector: Tensor) -> Tensor:
     """`dot` rounds each product to its operands' dtype, and widens integers."""

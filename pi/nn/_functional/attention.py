@@ -155,7 +155,7 @@ def multi_head_attention_forward(
     extra_rows = []
     if bias_k is not None and bias_v is not None:
         _expect(static_k is None and static_v is None, "a bias cannot join static_k or static_v")
-        extra_rows.append([_in_heads(bias, num_heads) for bias in (bias_k, bias_v)])
+        extra_rows.append([bias.reshape(num_heads, 1, -1) for bias in (bias_k, bias_v)])
     if add_zero_attn:
         extra_rows.append([k.new_zeros(())] * 2)
     for key_row, value_row in extra_rows:
