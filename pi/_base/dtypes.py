@@ -83,7 +83,9 @@ uint16 = dtype("uint16", -1, "ui16", INTEGER, 2)
 uint32 = dtype("uint32", -2, "ui32", INTEGER, 4)
 uint64 = dtype("uint64", -3, "ui64", INTEGER, 8)
 
-QUANTIZED = (qint8, quint8, qint32)
+# The integers that each quantized type is stored in.
+STORAGE = {qint8: int8, quint8: uint8, qint32: int32}
+QUANTIZED = tuple(STORAGE)
 _REAL = {complex32: float16, complex64: float32, complex128: float64}
 _PROMOTABLE = frozenset(
     (bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64, *_REAL)

@@ -8,6 +8,7 @@ from torch_mlir import ir
 
 from pi._base import errors, symbolic
 from pi._core import _C, aliasing, deferred, reader, recipes
+from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._core.trace import Trace
 from pi._infer.meta import TensorMeta
@@ -44,13 +45,13 @@ def as_deferred(trace: Trace, tensor: Tensor, what: str) -> Tensor:
             pending.pop()
             continue
         call = _call_that_made(trace, value, tensor, what)
-        operands = [*recipes.tensors_in(call.operands)]
+        operands = [x for x in recipes.tensors_in(call.operands) if x._cell.trace is not None]
         if missing := [x for x in operands if _C.address(x._cell) not in found]:
             pending += [ir.Value._CAPICreate(_C.capsule(x._cell)) for x in missing]
             continue
         with deferred.untraced():
             made = call.emit(
-                recipes.map_tensors(lambda x: found[_C.address(x._cell)], call.operands)
+                recipes.map_tensors(lambda x: found.get(_C.address(x._cell), x), call.operands)
             )
             results = made if isinstance(made, (list, tuple)) else [made]
             for result, each in zip(call.results, results, strict=True):
@@ -67,6 +68,10 @@ def _call_that_made(trace: Trace, value: ir.Value, tensor: Tensor, what: str) ->
         refuse(tensor._meta, what, "an input" if op is None else op.name)
     if "nondeterministic_seeded" in call.schema.tags:
         refuse(tensor._meta, what, "random numbers")
+    if call.schema.name in recipes.SHAPE_ONLY and not call.operands[0]._meta.is_dynamic:
+        with deferred.untraced():
+            blank = aten.empty(call.operands[0].shape, dtype=call.operands[0].dtype)
+        call = call._replace(operands=(blank, *call.operands[1:]))
     for operand in call.operands:
         for item in operand if isinstance(operand, tuple) else (operand,):
             is_value = isinstance(item, _C.Value) and not isinstance(item, Tensor)

@@ -82,6 +82,12 @@ def _bind(schema: OpSchema, args: Sequence[Any], kwargs: Mapping[str, Any]) -> l
             raise _Mismatch(f"got an unexpected or repeated argument {name!r}")
         given[name] = value
     for parameter in schema.parameters:
+        # Ops that PyTorch has no schema for spell a dtype as a plain int.
+        if parameter.name.endswith("dtype") and parameter.type.startswith("int"):
+            if isinstance(kind := given.get(parameter.name), dtypes.dtype):
+                given[parameter.name] = kind._code
+            elif parameter.constraint.optional:
+                given.setdefault(parameter.name, None)
         if parameter.required and parameter.name not in given:
             raise _Mismatch(f"is missing the argument {parameter.name!r}")
     return [given.get(parameter.name, parameter.default) for parameter in schema.parameters]

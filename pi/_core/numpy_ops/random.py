@@ -113,18 +113,20 @@ def _normal(cursor: Cursor, out: TensorMeta, self: Any = None, mean: Any = 0, st
     return _laid_out(values[:count] * scale + mean, out)
 
 
-def _is_long(low: int, high: int) -> bool:
-    return high - low >= 2**28
+def _is_long(out: TensorMeta, bounds: Sequence[Any]) -> bool:
+    """Whether each number takes two words."""
+    low, high = dtypes.random_range(out.dtype, *bounds)
+    return bool(high - low >= 2**28 if bounds else out.dtype.itemsize == 8)
 
 
 def _whole_numbers(bounds: Callable[..., Sequence[Any]]) -> Sampler:
     def past(cursor: Cursor, out: TensorMeta, *operands: Any) -> Cursor:
-        is_long = _is_long(*dtypes.random_range(out.dtype, *bounds(*operands)))
+        is_long = _is_long(out, bounds(*operands))
         return cursor.after(out.numel * (2 if is_long else 1))
 
     def sample(cursor: Cursor, out: TensorMeta, *operands: Any) -> Any:
         low, high = dtypes.random_range(out.dtype, *bounds(*operands))
-        read = stream.long_words if _is_long(low, high) else stream.words
+        read = stream.long_words if _is_long(out, bounds(*operands)) else stream.words
         words = read(cursor, out.numel).astype(np.uint64)
         offsets = words if high - low == 2**64 else words % np.uint64(high - low)
         return _laid_out(offsets.view(np.int64) + low, out)

@@ -2,7 +2,16 @@
 
 from pi._base import dtypes
 from pi._core.scalars import item
-from pi._functions.basics import conversion, copies, properties, values
+from pi._functions.basics import (
+    conversion,
+    copies,
+    identity,
+    printing,
+    properties,
+    quantization,
+    values,
+)
+from pi._functions.basics.checks import _assert, _assert_async, _check, _check_is_size
 from pi._functions.basics.conversion import converter
 from pi._functions.basics.copies import clone, detach, detach_, fill, fill_, zero_
 from pi._functions.basics.grad_mode import (
@@ -12,6 +21,7 @@ from pi._functions.basics.grad_mode import (
     no_grad,
     set_grad_enabled,
 )
+from pi._functions.basics.printing import set_printoptions
 from pi._functions.basics.properties import (
     can_cast,
     finfo,
@@ -29,15 +39,34 @@ from pi._functions.basics.properties import (
     set_default_device,
     set_default_dtype,
 )
+from pi._functions.basics.quantization import (
+    _make_per_channel_quantized_tensor,
+    _make_per_tensor_quantized_tensor,
+    dequantize,
+    fake_quantize_per_channel_affine,
+    fake_quantize_per_tensor_affine,
+    int_repr,
+    quantize_per_channel,
+    quantize_per_tensor,
+)
 from pi._functions.basics.values import is_nonzero
 from pi._functions.publishing import tensor_methods
 
 __all__ = [
+    "_assert",
+    "_assert_async",
+    "_check",
+    "_check_is_size",
+    "_make_per_channel_quantized_tensor",
+    "_make_per_tensor_quantized_tensor",
     "can_cast",
     "clone",
+    "dequantize",
     "detach",
     "detach_",
     "enable_grad",
+    "fake_quantize_per_channel_affine",
+    "fake_quantize_per_tensor_affine",
     "fill",
     "fill_",
     "finfo",
@@ -45,6 +74,7 @@ __all__ = [
     "get_default_dtype",
     "iinfo",
     "inference_mode",
+    "int_repr",
     "is_complex",
     "is_floating_point",
     "is_grad_enabled",
@@ -55,10 +85,13 @@ __all__ = [
     "no_grad",
     "numel",
     "promote_types",
+    "quantize_per_channel",
+    "quantize_per_tensor",
     "result_type",
     "set_default_device",
     "set_default_dtype",
     "set_grad_enabled",
+    "set_printoptions",
     "zero_",
 ]
 
@@ -114,3 +147,18 @@ class Methods:
     __float__ = values.to_float
     __index__ = values.to_index
     __int__ = values.to_int
+    __format__ = printing.to_formatted
+    __repr__ = printing.to_text
+
+    as_subclass = identity.as_subclass
+    data_ptr = identity.data_ptr
+    grad_fn = property(identity.grad_fn)
+    set_ = identity.set_
+    _make_subclass = staticmethod(identity.make_subclass)
+    __copy__ = identity.shallow_copy
+    __deepcopy__ = identity.deep_copy
+    __reduce_ex__ = identity.pickled
+
+    dequantize = dequantize
+    int_repr = int_repr
+    is_quantized = property(quantization.is_quantized)

@@ -1,6 +1,6 @@
 """Factories: tensors from data, from a shape, from a range, or at random."""
 
-from pi._functions.creation import data, filled, random
+from pi._functions.creation import data, filled, legacy, random
 from pi._functions.creation.data import as_tensor, asarray, from_numpy, frombuffer, tensor
 from pi._functions.creation.filled import (
     empty,
@@ -15,8 +15,21 @@ from pi._functions.creation.filled import (
     zeros,
     zeros_like,
 )
+from pi._functions.creation.legacy import (
+    BFloat16Tensor,
+    BoolTensor,
+    ByteTensor,
+    CharTensor,
+    DoubleTensor,
+    FloatTensor,
+    HalfTensor,
+    IntTensor,
+    LongTensor,
+    ShortTensor,
+)
 from pi._functions.creation.random import (
     bernoulli,
+    get_rng_state,
     initial_seed,
     manual_seed,
     multinomial,
@@ -29,6 +42,7 @@ from pi._functions.creation.random import (
     randn_like,
     randperm,
     seed,
+    set_rng_state,
 )
 from pi._functions.creation.ranges import (
     arange,
@@ -39,13 +53,32 @@ from pi._functions.creation.ranges import (
     triu_indices,
 )
 from pi._functions.creation.ranges import inclusive_range as range
+from pi._functions.creation.windows import (
+    bartlett_window,
+    blackman_window,
+    hamming_window,
+    hann_window,
+    kaiser_window,
+)
 from pi._functions.publishing import tensor_methods
 
 __all__ = [
+    "BFloat16Tensor",
+    "BoolTensor",
+    "ByteTensor",
+    "CharTensor",
+    "DoubleTensor",
+    "FloatTensor",
+    "HalfTensor",
+    "IntTensor",
+    "LongTensor",
+    "ShortTensor",
     "arange",
     "as_tensor",
     "asarray",
+    "bartlett_window",
     "bernoulli",
+    "blackman_window",
     "empty",
     "empty_like",
     "empty_permuted",
@@ -55,7 +88,11 @@ __all__ = [
     "frombuffer",
     "full",
     "full_like",
+    "get_rng_state",
+    "hamming_window",
+    "hann_window",
     "initial_seed",
+    "kaiser_window",
     "linspace",
     "logspace",
     "manual_seed",
@@ -73,6 +110,7 @@ __all__ = [
     "range",
     "scalar_tensor",
     "seed",
+    "set_rng_state",
     "tensor",
     "tril_indices",
     "triu_indices",
@@ -100,3 +138,7 @@ class Methods:
     normal_ = random.normal_
     random_ = random.random_
     uniform_ = random.uniform_
+
+    new = legacy.new
+    type = legacy.type_
+    __new__ = staticmethod(legacy.construct)

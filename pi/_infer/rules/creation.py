@@ -8,7 +8,7 @@ from typing import Any
 
 from pi._base import dtypes, errors
 from pi._base.size import Shape, shape_text
-from pi._base.symbolic import Symbolic, SymInt, same, sym_max, sym_min
+from pi._base.symbolic import Symbolic, SymInt, same, sym_int, sym_max, sym_min
 from pi._infer import layout
 from pi._infer.meta import TensorMeta, tensor
 from pi._infer.prelude import number_dtype
@@ -125,7 +125,8 @@ def as_self(self: TensorMeta) -> TensorMeta:
 
 @rule("aten.fill.Scalar")
 def fill_with_number(self: TensorMeta, value: Any) -> TensorMeta:
-    check_fits(value, self.dtype)
+    if not (same(self.numel, 1) and dtypes.widened(self.dtype) is not self.dtype):
+        check_fits(value, self.dtype)
     return self.like()
 
 
@@ -171,13 +172,19 @@ def _is_whole(number: Any) -> bool:
     return isinstance(number, (int, SymInt))
 
 
+def _is_finite(number: Any) -> bool:
+    return not isinstance(number, float) or math.isfinite(number)
+
+
 @rule("aten.arange.start_step")
 def arange(start: Any, end: Any, step: Any, dtype: Kind, *_: Any) -> TensorMeta:
+    if dtype is dtypes.int64 and all(map(_is_finite, (start, end, step))):
+        start, end, step = map(sym_int, (start, end, step))
     is_whole = all(map(_is_whole, (start, end, step)))
     dtype = dtype or (dtypes.int64 if is_whole else dtypes.default())
     if dtype is dtypes.bool or dtype.is_complex:
         raise errors.DTypeError(f"it cannot count in {dtype}")
-    if any(isinstance(x, float) and not math.isfinite(x) for x in (start, end, step)):
+    if not all(map(_is_finite, (start, end, step))):
         raise errors.RuntimeError(f"unsupported range: from {start} to {end} in steps of {step}")
     if step == 0:
         raise errors.RuntimeError("step must be nonzero")

@@ -1,0 +1,44 @@
+"""Assertions that a trace can keep, to be checked when the program runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from pi._base import errors
+from pi._base.symbolic import Symbolic, SymBool
+from pi._core import scalars, trace
+from pi._core.tensor import Tensor
+
+
+def _expect(condition: Any, message: Callable[[], Any], error: type[errors.Error]) -> None:
+    if isinstance(condition, Tensor):
+        condition = scalars.item(condition.bool())
+    if isinstance(condition, Symbolic):
+        condition = condition if isinstance(condition, SymBool) else condition != 0
+    if isinstance(condition, SymBool):
+        trace.require(condition, str(message()))
+    elif not condition:
+        raise error(str(message()))
+
+
+def _assert(condition: Any, message: str) -> None:
+    """Python's `assert`, for a condition that may be known only at run time."""
+    _expect(condition, lambda: message, errors.AssertionError)
+
+
+def _assert_async(input: Tensor, assert_msg: str = "the tensor is zero") -> None:
+    """Checks that a one-element tensor is not zero."""
+    _expect(input, lambda: assert_msg, errors.RuntimeError)
+
+
+def _check(cond: Any, message: Callable[[], Any] | None = None) -> None:
+    """Checks a condition: now if it can, and otherwise at run time."""
+    _expect(cond, message or (lambda: "a checked condition is false"), errors.RuntimeError)
+
+
+def _check_is_size(i: Any, message: Callable[[], Any] | None = None, *, max: Any = None) -> None:
+    """Checks that a number is not negative, nor above `max`."""
+    _check(i >= 0, message)
+    if max is not None:
+        _check(i <= max, message)
