@@ -153,7 +153,6 @@ class Methods:
     as_subclass = identity.as_subclass
     data_ptr = identity.data_ptr
     grad_fn = property(identity.grad_fn)
-    set_ = identity.set_
     _make_subclass = staticmethod(identity.make_subclass)
     __copy__ = identity.shallow_copy
     __deepcopy__ = identity.deep_copy

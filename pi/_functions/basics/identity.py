@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 from pi._core import _C, aliasing, deferred
 from pi._core.recipes import Array
 from pi._core.tensor import Tensor
-from pi._functions.basics.copies import set_data
 
 _T = TypeVar("_T", bound=Tensor)
 
@@ -16,12 +15,6 @@ _T = TypeVar("_T", bound=Tensor)
 def data_ptr(self: Tensor) -> int:
     """A number that a tensor shares with its views, and with no other. It is not an address."""
     return id(self._cell.root or self._cell)
-
-
-def set_(self: Tensor, source: Tensor | None = None) -> Tensor:
-    """Makes the tensor an alias of `source`, or an empty one."""
-    set_data(self, self.new_empty(0) if source is None else source)
-    return self
 
 
 class GradientFunction:
