@@ -7,27 +7,31 @@ from typing import Any
 
 from pi._base import dtypes, errors
 from pi._base.size import wrap_dim
-from pi._base.symbolic import bounds
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
-from pi._core.trace import require
+from pi._functions.control_flow import while_loop
 from pi._functions.publishing import named_results
 from pi._functions.reductions.dims import along, positions
-
-_LONGEST = 2**32
 
 
 def running(combine: Callable[..., Any], dim: int, *parts: Tensor) -> list[Tensor]:
     """Scans with an associative `combine(*earlier, *later)`, doubling its reach at each step."""
     size, rank = parts[0].shape[dim], parts[0].ndim
-    require(size <= _LONGEST, "the dim is too long to scan")
-    index, totals, reach = aten.arange(size), list(parts), 1
-    while reach < min(bounds(size)[1], _LONGEST):
+    index = aten.arange(size)
+
+    def double(reach: Any, *totals: Tensor) -> tuple[Any, ...]:
         source, reaches = (index - reach).clamp_min(0), along(index >= reach, dim, rank)
         combined = combine(*(aten.index_select(total, dim, source) for total in totals), *totals)
-        totals = [aten.where(reaches, new, old) for new, old in zip(combined, totals, strict=True)]
-        reach *= 2
-    return totals
+        pairs = zip(combined, totals, strict=True)
+        return 2 * reach, *(aten.where(reaches, new, old) for new, old in pairs)
+
+    state = (1, *parts)
+    if isinstance(size, int):
+        while state[0] < size:
+            state = double(*state)
+    else:
+        state = while_loop(lambda reach, *_: reach < size, double, state)
+    return list(state[1:])
 
 
 def cumsum(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
@@ -53,10 +57,12 @@ def _running_extremum(name: str, holds: Callable[..., Tensor], input: Tensor, di
     dim = wrap_dim(dim, input.ndim)
     if input.dtype.is_complex:
         raise errors.DTypeError(f"{name}: complex numbers have no order, but got {input._meta}")
-    results = [aten.clone(input), aten.zeros_like(input, dtype=dtypes.int64)]
-    if input.ndim:
-        results = running(combine, dim, results[0], results[1] + positions(input, dim))
-    return named_results(name, "values", "indices")(*results)
+    results = named_results(name, "values", "indices")
+    index = aten.zeros_like(input, dtype=dtypes.int64)
+    if not input.ndim:
+        return results(aten.clone(input), index)
+    _, index = running(combine, dim, input.detach(), index + positions(input, dim))
+    return results(aten.gather(input, dim, index), index)
 
 
 def cummax(input: Tensor, dim: int) -> Any:
