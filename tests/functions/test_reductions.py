@@ -37,7 +37,8 @@ def norms(t, x):
 
 def order(t, x):
     descending = x.sort(dim=0, descending=True, stable=True)
-    return descending, x.argmax(), x.argmin(-1), x.topk(2).values, x.median(-1), x.nanmedian(-1)
+    middles = x.median(-1), x.nanmedian(-1).values
+    return descending, x.argmax(), x.argmin(-1), x.topk(2).values, middles
 
 
 def without_nans(t, x):
@@ -105,7 +106,10 @@ def test_zero_dim():
     def case(t, x):
         return x.argmax(0), x.sort(), x.kthvalue(1), x.median(0), x.mode(), x.topk(1), x.var(False)
 
-    assert_matches(together(totals, exponentials, case), randn())
+    def sums(t, x):
+        return x.sum(0), x.prod(-1), x.cumprod(0), x.count_nonzero(0), x.all(0), x.amax(0)
+
+    assert_matches(together(sums, exponentials, case), randn())
 
 
 def test_empty():

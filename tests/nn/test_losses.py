@@ -124,5 +124,5 @@ def test_refusals(case, match):
 def test_a_class_out_of_range_fails_at_run_time():
     compiled = pi.export(pi.nn.functional.cross_entropy, (X, LABELS)).compile("reference")
     for labels in (LABELS + 1, LABELS - 1):
-        with pytest.raises(RuntimeError, match="out of bounds"):
+        with pytest.raises(RuntimeError, match="index must be"):
             compiled(X, labels)
