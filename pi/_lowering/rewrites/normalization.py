@@ -75,6 +75,20 @@ def native_batch_norm_in_evaluation(site: Site, *operands: Any) -> _Tensors | No
     return aten.batch_norm(*operands, False), saved, saved
 
 
+@rewrite("aten.batch_norm", "aten.native_batch_norm", targets=TARGETS)
+def batch_norm_of_dynamic_channels(site: Site, input: Tensor, *rest: Any) -> _Tensors | None:
+    """The decomposition gives static weights the input's dynamic size, which does not convert."""
+    weight, bias, mean, var, training, _, eps, *_ = rest
+    if isinstance(input.shape[1], int):
+        return None
+    if training:
+        result, mean, rstd = _standardized(input, all_but(1, input), eps)
+    else:
+        rstd = aten.rsqrt(var + eps)
+        result = _channelwise(input - per_channel(mean, input), rstd)
+    return (_channelwise(result, weight, bias), mean.flatten(), rstd.flatten())[: len(site.results)]
+
+
 @rewrite("aten.instance_norm", targets=TARGETS)
 def instance_norm(site: Site, input: Tensor, weight: _Optional, bias: _Optional, *rest: Any) -> Any:
     """The decomposition crashes without a weight, and ignores running statistics."""
