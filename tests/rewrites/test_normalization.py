@@ -1,6 +1,7 @@
 import numpy as np
 
 from pi._lowering.rewrites import normalization as rewrites
+from pi._lowering.table import TOSA
 from tests.oracle import randn
 from tests.rewrites.harness import Example, check, each_of
 
@@ -44,8 +45,9 @@ EXAMPLES = [
     Example(rewrites.instance_norm, lambda t, x: t.nn.functional.instance_norm(x), (X,)),
     Example(
         rewrites.dynamic_group_norm,
-        lambda t, x, w: t.group_norm(x, 2, w, w),
-        (randn(2, 4, 3, 5), W),
+        lambda t, x: t.group_norm(x.unsqueeze(1) * t.arange(4), 2),
+        (randn(3),),
+        TOSA,
         dynamic=True,
     ),
     Example(

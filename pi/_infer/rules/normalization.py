@@ -6,7 +6,7 @@ import math
 from typing import Any, TypeAlias
 
 from pi._base import dtypes, errors
-from pi._base.size import Shape, shape_text, wrap_dim
+from pi._base.size import Shape, shape_text, simpler, wrap_dim
 from pi._base.symbolic import same
 from pi._infer.meta import TensorMeta, tensor
 from pi._infer.prelude import broadcast
@@ -37,6 +37,7 @@ def _channels(input: TensorMeta, **parameters: _Optional) -> Any:
             raise errors.ShapeError(
                 f"input {input} has {channels} channels, but {name} is {parameter}"
             )
+        channels = channels if parameter is None else simpler(channels, parameter.shape[0])
     return channels
 
 
@@ -56,7 +57,7 @@ def native_batch_norm(
     if (mean is None) != (var is None):
         raise errors.ValueError("running_mean and running_var must both be given, or neither")
     saved = tensor([channels if training else 0], _statistics_dtype(input, weight, bias, mean, var))
-    return input.like(), saved, saved
+    return input.like([input.shape[0], channels, *input.shape[2:]]), saved, saved
 
 
 @rule("aten.batch_norm", "aten.instance_norm")

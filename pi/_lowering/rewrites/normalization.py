@@ -13,7 +13,7 @@ from pi._core import recipes
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._functions.neural.normalization import all_but, per_channel
-from pi._lowering.table import TARGETS, Site, rewrite
+from pi._lowering.table import TARGETS, TOSA, Site, rewrite
 
 _Optional: TypeAlias = Tensor | None
 _Tensors: TypeAlias = tuple[Tensor, ...]
@@ -103,9 +103,9 @@ def _grouped(input: Tensor, groups: int) -> tuple[Tensor, range]:
     return input.unflatten(1, (groups, input.shape[1] // groups)), range(2, input.ndim + 1)
 
 
-@rewrite("aten.group_norm", "aten.native_group_norm", targets=TARGETS)
+@rewrite("aten.group_norm", "aten.native_group_norm", targets=[TOSA])
 def dynamic_group_norm(site: Site, input: Tensor, *rest: Any) -> Any:
-    """The decomposition merges dynamic dims, and cannot part them again."""
+    """The decomposition takes the variance in float64, which TOSA refuses with a dynamic batch."""
     if not input._meta.is_dynamic:
         return None
     if site.name == "aten.group_norm":
