@@ -117,7 +117,6 @@ class Methods:
     cfloat = converter("cfloat", dtypes.complex64)
     cdouble = converter("cdouble", dtypes.complex128)
 
-    __deepcopy__ = copies.deep_copy
     clone = clone
     detach = detach
     detach_ = detach_

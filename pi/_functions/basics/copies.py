@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
-import copy
 from typing import Any
 
 import numpy as np
 
 from pi._base import devices, errors
-from pi._core import _C, aliasing, deferred, scalars
+from pi._core import aliasing, scalars
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 
@@ -17,18 +15,6 @@ from pi._core.tensor import Tensor
 def clone(input: Tensor, *, memory_format: devices.memory_format | None = None) -> Tensor:
     """A copy that no write to `input` reaches."""
     return aten.clone(input, memory_format=memory_format)
-
-
-def deep_copy(self: Tensor, memo: dict[int, Any]) -> Tensor:
-    """What `copy.deepcopy` gives: a tensor of the same class and attributes, with its own values."""
-    cell, trace = self._cell, _C.active_trace()
-    # A layer that is copied inside a trace keeps deferred parameters, as a new one does.
-    is_recipe = cell.trace is None and (trace is None or trace.ignores(cell.root or cell))
-    with deferred.untraced() if is_recipe else contextlib.nullcontext():
-        made = type(self)._of(aliasing.snapshot(Tensor._of(cell))._cell, self._requires_grad)
-    memo[id(self)] = made
-    vars(made).update(copy.deepcopy(vars(self), memo))
-    return made
 
 
 def detach(input: Tensor) -> Tensor:
