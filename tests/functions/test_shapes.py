@@ -30,7 +30,7 @@ def reorderings(t, x):
     return [
         *(x.permute(2, 0, 1), x[0].t(), x[0].T, x.mH, x.swapaxes(0, 2), x.movedim((0, 1), (2, 0))),
         *(x.flip(0, -1), x.fliplr(), x.rot90(3, (1, 2)), x.roll((7, -1), (2, 0)), x.roll(5)),
-        *(x.tril(), x.triu(-1), x.tril(9)),
+        *(x.tril(), x.triu(-1), x.tril(9), reversed(x)),
     ]
 
 

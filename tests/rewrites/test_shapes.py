@@ -1,7 +1,9 @@
 import numpy as np
 
+import pi
+from pi._lowering import pipelines
 from pi._lowering.rewrites import bits, empty, rearranging, reshaping, slicing, strided
-from pi._lowering.table import STABLEHLO, TOSA
+from pi._lowering.table import LINALG, STABLEHLO, TOSA
 from tests.oracle import randn
 from tests.rewrites.harness import Example, check, each_of
 
@@ -15,14 +17,40 @@ def fourth_steps(t, x):
 
 def has_no_gather(t, x):
     """Both ways give the right numbers, so this looks at the IR as well."""
-    if t.__name__ == "pi":
+    if t is pi:
         spec = t.TensorSpec(("n", 1), t.float32)
         program = t.export(lambda y: y.expand(y.shape[0], 4), (spec,))
         assert "tensor.extract " not in str(program.lower("linalg-on-tensors"))
     return x[:, None].expand(x.shape[0], 4)
 
 
+def is_empty_in_stablehlo(t, x):
+    """StableHLO accepts the slice either way, so this takes it on to linalg and runs it."""
+    if t is pi:
+        program = pi.export(lambda y: y[:-1], (pi.TensorSpec(("n",), pi.float32),)).lower(STABLEHLO)
+        pipelines.run(program.module, "func.func(stablehlo-legalize-to-linalg)", LINALG)
+        attributes = program.module.operation.attributes
+        attributes["pi.target"] = pi.mlir.ir.StringAttr.get(LINALG, program.module.context)
+        assert program.compile("reference")(V[:1]).shape == (0,)
+    return x[:-3], x[2:-2]
+
+
 EXAMPLES = [
+    Example(reshaping.unflatten_from_the_end, lambda t, x: x.unflatten(-1, (4, 1)), (M,)),
+    Example(
+        reshaping.dynamic_split_dim,
+        lambda t, x: t.ops.prims.split_dim(x, 2, x.shape[0]),
+        (X,),
+        dynamic=True,
+    ),
+    Example(slicing.slice_that_may_be_empty, is_empty_in_stablehlo, (V,), STABLEHLO, dynamic=True),
+    Example(
+        strided.dynamic_triangle,
+        lambda t, x: (x.tril(1), x.triu(-1)),
+        (X,),
+        STABLEHLO,
+        dynamic=True,
+    ),
     Example(empty.empty_results, lambda t, x: x.repeat(0, 2).view(4, 0), (M,)),
     Example(bits.view_as_another_dtype, lambda t, x: x.view(t.int32), (M,)),
     Example(reshaping.copying_view, lambda t, x: t.permute_copy(x, (1, 0)), (M,)),

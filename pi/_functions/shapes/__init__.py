@@ -203,6 +203,7 @@ class Methods:
     H = property(axes.hermitian)
     mH = property(adjoint)
     __iter__ = pieces.iterate
+    __reversed__ = axes.reversed_entries
 
     adjoint = adjoint
     as_strided = as_strided
@@ -241,6 +242,7 @@ class Methods:
     unflatten = unflatten
     unsafe_chunk = unsafe_chunk
     unsafe_split = unsafe_split
+    unsafe_split_with_sizes = unsafe_split_with_sizes
     unsqueeze = unsqueeze
     vsplit = vsplit
     expand_as = plain("expand_as")

@@ -41,6 +41,10 @@ def reversed_dims(input: Tensor) -> Tensor:
     return aten.numpy_T(input)
 
 
+def reversed_entries(self: Tensor) -> Tensor:
+    return aten.flip(self, [0]) if self.ndim else self
+
+
 def matrix_transpose(input: Tensor) -> Tensor:
     """A view with the last two dims swapped."""
     if input.ndim == 1:

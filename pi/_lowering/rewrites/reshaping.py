@@ -136,6 +136,18 @@ def dynamic_reshape(site: Site, self: Tensor, *operands: Any) -> Tensor | None:
     return _regrouped(self, [known if isinstance(known, int) else size for known, size in typed])
 
 
+@rewrite("aten.unflatten.int", targets=TARGETS)
+def unflatten_from_the_end(site: Site, self: Tensor, dim: int, sizes: Shape) -> Tensor | None:
+    """A size of 1 becomes an `unsqueeze`, at the wrong place if the dim is negative."""
+    return aten.unflatten(self, dim + self.ndim, sizes) if dim < 0 else None
+
+
+@rewrite("prims.split_dim", targets=[LINALG])
+def dynamic_split_dim(site: Site, self: Tensor, dim: int, outer: IntLike) -> Tensor | None:
+    """The conversion can work out only one dynamic size."""
+    return None if isinstance(outer, int) else aten.unflatten(self, dim, [outer, -1])
+
+
 @rewrite("aten.view", targets=[TOSA])
 def view_with_a_dynamic_size(site: Site, self: Tensor, sizes: Shape) -> Tensor | None:
     """Sizes must be constants, of which one may be -1."""

@@ -6,7 +6,7 @@ import itertools
 from typing import Any
 
 from pi._base.size import Shape
-from pi._base.symbolic import IntLike, same, surely
+from pi._base.symbolic import IntLike, same, surely, sym_max
 from pi._core import scalars
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
@@ -81,6 +81,22 @@ def slice_with_a_dynamic_step(
     part = aten.slice(self, dim, start, end)
     count = (part.shape[dim] + step - 1) // step
     return aten.index_select(part, dim, aten.mul(aten.arange(count), step))
+
+
+@rewrite("aten.slice.Tensor", targets=[STABLEHLO])
+def slice_that_may_be_empty(
+    site: Site, self: Tensor, dim: int, start: Any, end: Any, step: IntLike
+) -> Tensor | None:
+    """An end that comes to 0 is taken for the dim's end, and one ahead of the start is invalid."""
+    if end is None or surely(site.result.shape[dim] > 0):
+        return None
+    if surely(end > 0) and (start is None or (surely(start >= 0) and surely(start <= end))):
+        return None
+    shape = list(self.shape)
+    size, shape[dim] = shape[dim], 1
+    start, end = clamp_bound(start, size, 0), clamp_bound(end, size, size)
+    padded = aten.cat([aten.new_zeros(self, shape), self], dim)
+    return aten.slice(padded, dim, start + 1, start + 1 + sym_max(end - start, 0), step)
 
 
 @rewrite("aten.slice.Tensor", targets=[TOSA])

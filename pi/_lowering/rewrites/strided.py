@@ -1,4 +1,4 @@
-"""Views whose elements lie at even steps across several dims: strided ones and diagonals."""
+"""Views whose elements lie at even steps across several dims: strided ones, and along diagonals."""
 
 from __future__ import annotations
 
@@ -83,3 +83,14 @@ def unfold(site: Site, self: Tensor, dim: int, size: IntLike, step: IntLike) -> 
     windows = [(self.shape[dim] - size) // step + 1, size]
     picked = aten.index_select(self, dim, _positions(windows, [step, 1], 0))
     return movedim(aten.unflatten(picked, dim, windows), dim + 1, -1)
+
+
+@rewrite("aten.tril", "aten.triu", targets=[STABLEHLO])
+def dynamic_triangle(site: Site, self: Tensor, diagonal: IntLike) -> Tensor | None:
+    """Dynamic sizes are refused."""
+    if not self._meta.is_dynamic and isinstance(diagonal, int):
+        return None
+    rows, columns = self.shape[-2:]
+    distance = aten.sub(aten.arange(columns), aten.unsqueeze(aten.arange(rows), 1))
+    kept = (aten.le if site.name == "aten.tril" else aten.ge)(distance, diagonal)
+    return aten.where(kept, self, aten.new_zeros(self, []))
