@@ -129,7 +129,7 @@ def _found(recipe: Recipe) -> Any:
 
 
 def compute(step: Step, operands: Sequence[Any]) -> Sequence[Any]:
-    """A step's results, given arrays for its tensors. They may have yet to be cast and broadcast."""
+    """A step's results, given arrays for its tensors, before they are cast and broadcast."""
     from pi._core import numpy_ops
     from pi._core.numpy_ops import stream
 

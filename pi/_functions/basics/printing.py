@@ -40,7 +40,7 @@ def set_printoptions(
     _options.update((name, value) for name, value in given if value is not None)
 
 
-def _formatter(shown: Array) -> Callable[[Any], str]:
+def _formatter(shown: Array, may_be_whole: bool) -> Callable[[Any], str]:
     """One notation and one width for all of these real numbers."""
     spec, sized = "", shown
     if shown.dtype.kind == "f":
@@ -50,7 +50,7 @@ def _formatter(shown: Array) -> Callable[[Any], str]:
         if is_scientific is None:
             is_scientific = high / low > 1000 or high > 1e8 or low < 1e-4
         spec = f".{_options['precision']}{'e' if is_scientific else 'f'}"
-        if not is_scientific and (sized == np.ceil(sized)).all():
+        if may_be_whole and not is_scientific and (sized == np.ceil(sized)).all():
             spec = "#.0f"
     width = max((len(format(x, spec)) for x in sized.ravel().tolist()), default=1)
     return lambda x: format(x.item(), spec).rjust(width)
@@ -61,7 +61,8 @@ def _values_text(array: Array, dtype: dtypes.dtype) -> str:
     shown, edge = array, _options["edgeitems"]
     for dim, size in enumerate(array.shape if array.size > _options["threshold"] else ()):
         shown = shown.take(range(-edge, edge), dim) if size > 2 * edge else shown
-    real, imag = _formatter(shown.real), _formatter(abs(shown.imag))
+    is_whole = not dtype.is_complex or bool((shown == shown.round()).all())
+    real, imag = _formatter(shown.real, is_whole), _formatter(abs(shown.imag), is_whole)
 
     def text(x: Any) -> str:
         if not dtype.is_complex:

@@ -179,6 +179,8 @@ def _is_finite(number: Any) -> bool:
 @rule("aten.arange.start_step")
 def arange(start: Any, end: Any, step: Any, dtype: Kind, *_: Any) -> TensorMeta:
     if dtype is dtypes.int64 and all(map(_is_finite, (start, end, step))):
+        if isinstance(step, float) and 0 < abs(step) < 1:
+            raise errors.ValueError(f"a step of {step} is zero in {dtype}")
         start, end, step = map(sym_int, (start, end, step))
     is_whole = all(map(_is_whole, (start, end, step)))
     dtype = dtype or (dtypes.int64 if is_whole else dtypes.default())
@@ -290,9 +292,9 @@ def uniform(self: TensorMeta, low: Any, high: Any, *_: Any) -> TensorMeta:
     _of_floats(self, or_complex=True)
     if not low <= high:
         raise errors.RuntimeError(f"it needs from <= to, but got from={low} and to={high}")
-    if not isinstance(high - low, Symbolic):
-        if max(-low, high, high - low) > dtypes.limits(self.dtype.to_real())[1]:
-            raise errors.RuntimeError(f"the range from {low} to {high} overflows {self.dtype}")
+    most = dtypes.limits(self.dtype.to_real())[1]
+    if not isinstance(high - low, Symbolic) and max(-low, high, high - low) > most:
+        raise errors.RuntimeError(f"the range from {low} to {high} overflows {self.dtype}")
     return self.like()
 
 

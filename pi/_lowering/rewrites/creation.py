@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from pi._base import dtypes
-from pi._base.symbolic import Symbolic, SymInt, sym_int, sym_max
+from pi._base.symbolic import Symbolic, SymFloat, SymInt, sym_int, sym_max
 from pi._core import deferred, scalars
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
@@ -41,6 +41,11 @@ def strided_factory(site: Site, *_: Any) -> Tensor:
     return aten.empty(site.result.shape, dtype=site.result.dtype)
 
 
+def _is_unfolded(site: Site) -> bool:
+    """Folding a conversion to uint8 makes a signed literal, and `copy=True` is never folded."""
+    return site.result.dtype is dtypes.uint8 and site.target == LINALG
+
+
 @rewrite(
     *_aten(
         "to.dtype to.dtype_layout to.device to.other to.prim_Device _to_copy type_as clone "
@@ -53,9 +58,9 @@ def plain_conversion(site: Site, self: Tensor, *options: Any) -> Tensor | None:
     """Passes refuse some of these ops, and most of their options, which change no value."""
     if site.result.dtype is self.dtype:
         return self
-    if site.name == "aten.to.dtype" and options[1:] == (False, False, None):
+    if site.name == "aten.to.dtype" and options[1:] == (False, _is_unfolded(site), None):
         return None
-    return aten.to.dtype(self, site.result.dtype)
+    return aten.to.dtype(self, site.result.dtype, False, _is_unfolded(site))
 
 
 @rewrite("aten.to.dtype", targets=TARGETS)
@@ -70,9 +75,8 @@ def conversion_in_steps(site: Site, self: Tensor, dtype: dtypes.dtype, *_: Any) 
         return self.to(dtype.to_real()).to(dtype)
     if source.is_floating_point and dtype is dtypes.uint8:
         return self.int().to(dtype)
-    if source.is_floating_point and dtype.is_floating_point:
-        if source.itemsize == dtype.itemsize == 1 and source is not dtype:
-            return self.float().to(dtype)
+    if all(kind.is_floating_point and kind.itemsize == 1 for kind in (source, dtype)):
+        return self.float().to(dtype)
     return None
 
 
@@ -134,19 +138,6 @@ def hann_window(site: Site, length: Any, periodic: bool, *_: Any) -> Tensor:
     return aten.masked_fill(aten.square(aten.sin(angles)), is_single, 1).to(site.result.dtype)
 
 
-@rewrite(*_aten("tril_indices triu_indices"), targets=TARGETS)
-def triangle_indices(site: Site, *_: Any) -> Tensor | None:
-    """The decompositions take square roots in float32, and fail on many offsets."""
-    return _precomputed(site)
-
-
-@rewrite(*_aten("eye eye.m"), targets=TARGETS)
-def eye(site: Site, *_: Any) -> Tensor:
-    """The decomposition fails for some dtypes."""
-    rows, columns = map(_positions, site.result.shape)
-    return aten.eq(rows.unsqueeze(1), columns).to(site.result.dtype)
-
-
 @rewrite(*_aten("tensor tensor.bool tensor.int tensor.float"), targets=TARGETS)
 def tensor_of_data(site: Site, data: Any, *_: Any) -> Tensor:
     """Only some constant data is folded, and no dtype can be named."""
@@ -159,19 +150,27 @@ def tensor_of_data(site: Site, data: Any, *_: Any) -> Tensor:
     return made(data)
 
 
-@rewrite("aten._shape_as_tensor", targets=TARGETS)
-def shape_as_tensor(site: Site, self: Tensor) -> Tensor:
-    """It is only ever folded, which takes a static shape."""
-    return tensor_of_data(site, tuple(self.shape))
-
-
-@rewrite(*_aten("fill.Scalar fill.Tensor"), targets=[LINALG])
-def fill(site: Site, self: Tensor, value: Any) -> Tensor | None:
+@rewrite("aten.fill.Tensor", targets=TARGETS)
+def fill_with_tensor(site: Site, self: Tensor, value: Tensor) -> Tensor:
     """The conversion refuses bytes, and gives unsigned values a sign."""
-    if isinstance(value, Tensor):
-        if value.dtype is self.dtype:
-            return None
-        return site.again(self, value.to(self.dtype))
-    if self.dtype.itemsize > 1 and not self.dtype.is_complex:
+    return aten.expand(value.to(self.dtype), self.shape)
+
+
+_IMPLIED = dict.fromkeys(_aten("zeros zeros_like new_zeros zero"), 0)
+_IMPLIED |= dict.fromkeys(_aten("ones ones_like new_ones"), 1)
+_VALUE_AT = {"aten.scalar_tensor": 0, "aten.new_full": 2}
+
+
+@rewrite(*_IMPLIED, *_VALUE_AT, *_aten("full full_like fill.Scalar"), targets=TARGETS)
+def fill_of_a_rare_dtype(site: Site, *operands: Any) -> Tensor | None:
+    """Folders and conversions mishandle a fill of bools, bytes or complex numbers."""
+    dtype = site.result.dtype
+    if dtype.itemsize > 1 and not dtype.is_complex:
         return None
-    return aten.full(self.shape, value, dtype=self.dtype)
+    value = _IMPLIED[site.name] if site.name in _IMPLIED else operands[_VALUE_AT.get(site.name, 1)]
+    if isinstance(value, Symbolic):
+        wide = dtypes.float64 if isinstance(value, SymFloat) else dtypes.int64
+        return aten.expand(scalars.to_tensor(value, wide).to(dtype), site.result.shape)
+    with deferred.untraced():
+        element = deferred.from_array(deferred.to_array(scalars.to_tensor(value, dtype)))
+    return aten.expand(element, site.result.shape) if site.result.rank else element

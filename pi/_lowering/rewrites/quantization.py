@@ -69,6 +69,8 @@ def read_quantized(site: Site, self: Tensor) -> Tensor:
     if self.dtype not in dtypes.QUANTIZED:
         return self.float()
     op = reader.producer(self._ir())
+    while op is not None and op.name == "torch.tensor_static_info_cast":
+        op = reader.producer(op.operands[0])
     call = op and reader.read(trace.current(site.name), op)
     if call and "view" in call.schema.tags and len(call.results) == 1:
         source, *rest = call.operands
@@ -94,7 +96,7 @@ def read_quantized(site: Site, self: Tensor) -> Tensor:
     )
 )
 def decomposed(site: Site, x: Tensor, scale: Any, zero: Any, *rest: Any) -> Tensor:
-    """Few of these lower, and those that do fuse into kernels that round the bias."""
+    """These fuse with their neighbours into integer kernels, which round the bias."""
     scale, zero = _spread(site, x, scale, zero, rest[0])
     if "dequantize" in site.name:
         return _floats(x, scale, zero, site.result.dtype)

@@ -85,17 +85,6 @@ def _require_all(holds: Tensor, message: str) -> None:
     trace.require(aten.all(holds).item(), message)
 
 
-@rewrite(
-    "aten.bernoulli",
-    "aten.bernoulli.Tensor",
-    targets=[LINALG],
-)
-def bernoulli(site: Site, *operands: Any) -> Tensor:
-    """The decomposition does not broadcast the probabilities."""
-    p = operands[-2]
-    return aten.lt(_fractions(site.result.shape), p.double()).to(site.result.dtype)
-
-
 @rewrite("aten.multinomial", targets=TARGETS)
 def multinomial(site: Site, self: Tensor, count: Any, replacement: bool, _: Any) -> Tensor:
     """The conversion needs replacement, and takes any weights."""

@@ -1,0 +1,74 @@
+import numpy as np
+import torch.ao.quantization.fx._decomposed  # noqa: F401  It registers `quantized_decomposed`.
+
+from pi._lowering.rewrites import creation, quantization, random
+from tests.oracle import randint, randn
+from tests.rewrites.harness import Example, check, each_of
+
+EXACT = {"rtol": 1e-12, "atol": 1e-12}
+
+
+def per_channel(t, x):
+    return t.quantize_per_channel(x, t.tensor([0.1, 0.02]), t.tensor([3, -4]), 1, t.qint8)
+
+
+def dequantized_convolution(t, x, bias):
+    x = t.ops.quantized_decomposed.dequantize_per_tensor(x, 0.5, 1, -128, 127, t.int8)
+    return t.conv2d(x, x, bias)
+
+
+EXAMPLES = [
+    Example(
+        creation.placed_factory,
+        lambda t: t.empty(1, 2, 3, 4, memory_format=t.channels_last).isnan() | True,
+    ),
+    Example(creation.strided_factory, lambda t: t.empty_strided((2, 3), (1, 2)).isnan() | True),
+    Example(
+        creation.plain_conversion,
+        lambda t, x: (t.ones(2).byte(), x.to(t.float64, memory_format=t.channels_last)),
+        (randn(1, 2, 3, 4),),
+    ),
+    Example(creation.conversion_in_steps, lambda t, x: x.cfloat(), (np.array([1, 200], np.uint8),)),
+    Example(creation.arange_in_any_dtype, lambda t: t.arange(2040, 2051, 1.0, dtype=t.float16)),
+    Example(creation.linspace, lambda t: t.linspace(0, 0.7, 9, dtype=t.float64), tolerances=EXACT),
+    Example(creation.hann_window, lambda t: t.hann_window(7, dtype=t.float64), tolerances=EXACT),
+    Example(
+        creation.tensor_of_data,
+        lambda t, x: t.ops.aten.tensor.int(x.shape[0], dtype=t.uint8) / 2,
+        (randn(200),),
+        dynamic=True,
+    ),
+    Example(
+        creation.fill_with_tensor,
+        lambda t, x, y: x.clone().fill_(y),
+        (randn(2), np.array(200, np.uint8)),
+    ),
+    Example(creation.fill_of_a_rare_dtype, lambda t: t.full((2,), 96, dtype=t.bool)),
+    Example(random.uniform_below_its_bound, lambda t: t.rand(9000, dtype=t.bfloat16).max() < 1),
+    Example(random.random_like, lambda t, x: t.rand_like(x, dtype=t.float32) < 1, (randint(3),)),
+    Example(random.random_complex, lambda t: t.rand(3, dtype=t.cfloat).imag > 0),
+    Example(random.normal_numbers, lambda t: t.randn(9000, dtype=t.bfloat16).isfinite()),
+    Example(random.whole_numbers, lambda t: t.randint(-3, 0, (200,)).max()),
+    Example(random.multinomial, lambda t: t.multinomial(t.tensor([0, 3.0, 0, 1]), 2).sum()),
+    Example(quantization.quantize, lambda t, x: per_channel(t, x).int_repr(), (randn(3, 2),)),
+    Example(
+        quantization.read_quantized,
+        lambda t, x: t.quantize_per_tensor(x, 0.1, 130, t.quint8).t().dequantize(),
+        (randn(3, 2),),
+    ),
+    Example(
+        quantization.decomposed,
+        dequantized_convolution,
+        (randint(1, 2, 3, 3, dtype="int8"), randn(1)),
+    ),
+    Example(
+        quantization.fake_quantize,
+        lambda t, x: t.ops.aten.fake_quantize_per_tensor_affine_cachemask(x, 0.1, 1, -5, 5),
+        (randn(8),),
+    ),
+]
+
+
+@each_of(EXAMPLES)
+def test_rewrite(example):
+    check(example)
