@@ -42,7 +42,7 @@ def setitem(self: Tensor, key: Any, value: Any) -> None:
         raise errors.TypeError(f"can't assign a {type(value).__name__} to {self._meta}")
     if key is False:
         return
-    view, indices = _resolve(self, key)
+    view, indices = _resolve(self, None if key is True else key)
     if aliasing.is_same_view(view, value) and not indices:  # The last step of `x[i] += v`.
         return
     while value.ndim > (0 if indices else view.ndim) and same(value.shape[0], 1):

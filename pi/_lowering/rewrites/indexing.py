@@ -7,14 +7,14 @@ from typing import Any
 
 from pi._base import dtypes, errors
 from pi._base.size import wrap_dim
-from pi._base.symbolic import same
+from pi._base.symbolic import IntLike, SymInt, same, surely
 from pi._core import scalars
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._functions.indexing.searching import count_below
 from pi._infer.rules.indexing import selection
 from pi._lowering.rewrites.masks import has_mask, truth, without_masks
-from pi._lowering.table import TARGETS, Site, rewrite
+from pi._lowering.table import LINALG, TARGETS, Site, rewrite
 
 Indices = Sequence["Tensor | None"]
 
@@ -93,13 +93,61 @@ def put_row_by_row(
         if index is None:
             index, last = aten.arange(size), next(kept)
         else:
-            index, last = aten.to.dtype(index, dtypes.int64), len(before) + len(picked) - 1
-            index = aten.where(index < 0, index + size, index)
+            index, last = _from_the_front(index, size), len(before) + len(picked) - 1
         index = _with_dims(index, 0, len(leading) - 1 - last)
         vectors.append(aten.flatten(aten.expand(index, leading)))
     values = aten.expand(values, shape)
     rows = aten.flatten(values, 0, len(leading) - 1) if leading else values[None]
     return aten.index_put.hacked_twin(self, vectors, rows, add)
+
+
+def _merged(self: Tensor, dim: int, indices: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """The dims from `dim` that `indices` index, as one dim; and the one index into it."""
+    flat = aten.flatten(self, dim, dim + len(indices) - 1)
+    position: Any = 0
+    outside: Any = False
+    for index, size in zip(indices, self.shape[dim:], strict=False):
+        index = _from_the_front(index, size)
+        position, outside = position * size + index, (index < 0) | (index >= size) | outside
+    return flat, aten.masked_fill(position, outside, flat.shape[dim])  # Still out of bounds.
+
+
+@rewrite(_PUT, targets=[LINALG], priority=-1)
+def put_of_perhaps_nothing(
+    site: Site, self: Tensor, indices: Sequence[Tensor], values: Tensor, add: bool
+) -> Tensor | None:
+    """The conversion makes at least one update, even if there turn out to be no indices."""
+    if surely(indices[0].numel() > 0):
+        return None
+    flat, position = _merged(self, 0, indices)
+    position = aten.expand(_with_dims(position, 0, values.ndim - 1), values.shape)
+    scatter = aten.scatter_add if add else aten.scatter.src
+    return aten.reshape(scatter(flat, 0, position, values), self.shape)
+
+
+@rewrite("aten.index.Tensor", "aten.index.Tensor_hacked_twin", targets=[LINALG])
+def index_by_dynamic_tensors(site: Site, self: Tensor, indices: Indices) -> Tensor | None:
+    """Two indices that are dynamic along one dim are refused."""
+    given = {dim: index for dim, index in enumerate(indices) if index is not None}
+    dynamic = [
+        axis
+        for index in given.values()
+        for axis, size in enumerate(reversed(index.shape))
+        if isinstance(size, SymInt)
+    ]
+    if len(set(dynamic)) == len(dynamic):
+        return None
+    first = min(given)
+    if max(given) - first >= len(given):  # They are not adjacent, so their dims lead the result.
+        rest = [dim for dim in range(self.ndim) if dim not in given]
+        self, first = aten.permute(self, [*given, *rest]), 0
+    flat, position = _merged(self, first, list(given.values()))
+    return aten.index.Tensor(flat, [*[None] * first, position])
+
+
+def _from_the_front(index: Tensor, size: IntLike) -> Tensor:
+    index = aten.to.dtype(index, dtypes.int64)
+    return aten.where((index < 0) & (index >= -size), index + size, index)
 
 
 def _fills(tensor: Any, shape: Sequence[Any]) -> bool:
