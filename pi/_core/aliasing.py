@@ -11,7 +11,7 @@ from typing import Any
 
 from pi._base import dtypes, errors
 from pi._base.size import shape_text, wrap_dim
-from pi._base.symbolic import same
+from pi._base.symbolic import BoolLike, same, sym_not
 from pi._core import _C, storage
 from pi._core.ops import aten, wrapper_of
 from pi._core.tensor import Tensor
@@ -151,21 +151,28 @@ def is_same_view(a: Tensor, b: Tensor) -> bool:
 
 def refuse_partial_overlap(target: Tensor, *sources: Any) -> None:
     """Raises where PyTorch's elementwise kernels would read what they have already written."""
-    _refuse_sharing(target, sources, (storage.Overlap.PARTIAL,))
+    for source in sources:
+        if isinstance(source, Tensor):
+            _refuse_if(storage.overlap(current(target), current(source)).partly, target, source)
 
 
 def refuse_any_overlap(target: Tensor, *sources: Any) -> None:
     """For kernels that write out of order: even the target itself is no safe source."""
-    _refuse_sharing(target, sources, (storage.Overlap.PARTIAL, storage.Overlap.FULL))
-
-
-def _refuse_sharing(target: Tensor, sources: Any, kinds: tuple[storage.Overlap, ...]) -> None:
     for source in sources:
-        if isinstance(source, Tensor) and storage.overlap(*map(current, (target, source))) in kinds:
-            raise errors.RuntimeError(
-                f"some elements of the input tensor {source._meta} and the written-to tensor "
-                f"{target._meta} refer to a single memory location: clone() the input first"
-            )
+        if isinstance(source, Tensor):
+            _refuse_if(storage.overlap(current(target), current(source)).at_all, target, source)
+
+
+def _refuse_if(overlapping: BoolLike, target: Tensor, source: Tensor) -> None:
+    if overlapping is False:
+        return
+    message = (
+        f"some elements of the input tensor {source._meta} and the written-to tensor "
+        f"{target._meta} refer to a single memory location: clone() the input first"
+    )
+    if overlapping is True:
+        raise errors.RuntimeError(message)
+    owner_of(current(target)).require(sym_not(overlapping), message)
 
 
 def _inverse_of(view: _C.Cell) -> Callable[..., Tensor] | None:

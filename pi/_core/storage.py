@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-import enum
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from pi._base.size import wrap_dim
-from pi._base.symbolic import IntLike, same, surely
+from pi._base.symbolic import BoolLike, IntLike, same, sym_max, sym_min, sym_not
 from pi._core import _C, inference
 from pi._infer import layout
 from pi._infer.meta import TensorMeta
 from pi._infer.rules.views import clamp_bound
 
 
-class Overlap(enum.Enum):
-    NONE_KNOWN = enum.auto()
-    PARTIAL = enum.auto()
-    FULL = enum.auto()
+class Overlap(NamedTuple):
+    at_all: BoolLike
+    partly: BoolLike
+
+
+_NONE_KNOWN = Overlap(False, False)
 
 
 def start_of(view: _C.Cell) -> tuple[int, IntLike] | None:
@@ -50,18 +51,17 @@ def byte_offset(cell: _C.Cell) -> IntLike | None:
 def overlap(a: _C.Cell, b: _C.Cell) -> Overlap:
     """Like PyTorch, this looks only at tensors that fill a stretch of storage."""
     if a is b:
-        return Overlap.FULL
+        return Overlap(True, False)
     if (a.root or a) is not (b.root or b) or not all(map(_fills_a_stretch, (a.meta, b.meta))):
-        return Overlap.NONE_KNOWN
+        return _NONE_KNOWN
     a_start, b_start = byte_offset(a), byte_offset(b)
     if a_start is None or b_start is None:
-        return Overlap.NONE_KNOWN
+        return _NONE_KNOWN
     a_end = a_start + a.meta.numel * a.meta.dtype.itemsize
     b_end = b_start + b.meta.numel * b.meta.dtype.itemsize
-    if same((a_start, a_end), (b_start, b_end)):
-        return Overlap.FULL if same(a.meta.strides, b.meta.strides) else Overlap.PARTIAL
-    meets = surely(a_start < b_end) and surely(b_start < a_end)
-    return Overlap.PARTIAL if meets else Overlap.NONE_KNOWN
+    meet = sym_max(a_start, b_start) < sym_min(a_end, b_end)
+    coincide = (a_start == b_start) & (a_end == b_end) & same(a.meta.strides, b.meta.strides)
+    return Overlap(meet, meet & sym_not(coincide))
 
 
 def _fills_a_stretch(meta: TensorMeta) -> bool:

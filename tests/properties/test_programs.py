@@ -30,7 +30,16 @@ def for_programs(count, **options):
 
 
 def export(program, args):
-    return pi.export(lambda *tensors: program.run(pi, tensors), tuple(args))
+    return compile_(lambda *tensors: program.run(pi, tensors), *args)
+
+
+def compile_(function, *args):
+    try:
+        return pi.export(function, args).compile("reference")
+    except pi.TraceError as error:
+        # A rank or a number of pieces, as `squeeze` and `unbind` give, cannot hang on a size.
+        assume("cannot be decided" not in str(error) and "number of pieces" not in str(error))
+        raise
 
 
 def assert_runs_as_pytorch(compiled, program, sizes=SIZES):
@@ -57,31 +66,30 @@ def check_layouts(program):
 
 def check_refusal(program):
     assume(program.refusal)
-    with pytest.raises(program.refusal) as refusal:  # Some sizes and indices are checked only then.
-        export(program, program.arrays()).compile("reference")(*program.arrays())
-    assert isinstance(refusal.value, pi.Error)
+    compiled = None
+    with pytest.raises(pi.Error) as refusal:
+        compiled = export(program, program.arrays())
+        compiled(*program.arrays())
+    # What only the run can find out is a RuntimeError, whatever it is in PyTorch.
+    assert isinstance(refusal.value, RuntimeError if compiled else program.refusal)
 
 
 def check_static(program):
-    assert_runs_as_pytorch(export(program, program.arrays()).compile("reference"), program)
+    assert_runs_as_pytorch(export(program, program.arrays()), program)
 
 
 def check_dynamic(program):
     specs = [pi.TensorSpec(shape, getattr(pi, kind)) for shape, kind in program.inputs]
-    try:
-        compiled = export(program, specs).compile("reference")
-    except pi.TraceError:  # Such as `unbind` along a dynamic dim.
-        assume(False)
-    usual = program.expected()
+    compiled, usual = export(program, specs), program.expected()
     for sizes in (SIZES, {"n": 8, "m": 4}, {"n": 1, "m": 7}, {"n": 5, "m": 1}):
         try:
             tensors = program.expected(sizes)
         except (IndexError, RuntimeError):
             continue
-        # Whether an op copies, and what rank it gives, is settled once for all sizes.
-        if owners(tensors) == owners(usual) and all(
-            a.ndim == b.ndim for a, b in zip(tensors, usual, strict=True)
-        ):
+        # Whether an op copies is settled once for all sizes, and so are ranks and numbers of chunks.
+        alike = [x.ndim for x in tensors] == [x.ndim for x in usual]
+        chunked = 1 in sizes.values() and any(".chunk(" in line for line in program.lines)
+        if alike and owners(tensors) == owners(usual) and not chunked:
             assert_runs_as_pytorch(compiled, program, sizes)
 
 
@@ -94,9 +102,7 @@ def check_made_outside(program):
     half = len(program.lines) // 2
     outside = program.run(pi, map(pi.tensor, program.arrays()), program.lines[:half])
     before = to_numpy(outside)
-    compiled = pi.export(lambda: program.run(pi, outside, program.lines[half:]), ()).compile(
-        "reference"
-    )
+    compiled = compile_(lambda: program.run(pi, outside, program.lines[half:]))
     assert_close(compiled(), to_numpy(program.expected()))
     assert_close(to_numpy(outside), before)  # Export changes no value.
 

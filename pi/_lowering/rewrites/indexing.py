@@ -145,6 +145,14 @@ def index_by_dynamic_tensors(site: Site, self: Tensor, indices: Indices) -> Tens
     return aten.index.Tensor(flat, [*[None] * first, position])
 
 
+@rewrite("aten.index.Tensor", "aten.index.Tensor_hacked_twin", targets=[LINALG])
+def index_by_int32(site: Site, self: Tensor, indices: Indices) -> Tensor | None:
+    """A narrow index is compared with a dynamic size of 64 bits."""
+    if not any(index is not None and index.dtype is dtypes.int32 for index in indices):
+        return None
+    return site.again(self, [x if x is None else aten.to.dtype(x, dtypes.int64) for x in indices])
+
+
 def _from_the_front(index: Tensor, size: IntLike) -> Tensor:
     index = aten.to.dtype(index, dtypes.int64)
     return aten.where((index < 0) & (index >= -size), index + size, index)
