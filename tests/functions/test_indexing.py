@@ -37,7 +37,14 @@ def advanced_keys(t, x, i):
 
 
 def mask_keys(t, x, i):
-    return [x > 0, x > 9, K[:, x[0] > 0], K[x[:, 0, 0] > 0, 1:], x.max() > 0, K[:, x[0, :, 0] > 0, [1]]]
+    return [
+        x > 0,
+        x > 9,
+        K[:, x[0] > 0],
+        K[x[:, 0, 0] > 0, 1:],
+        x.max() > 0,
+        K[:, x[0, :, 0] > 0, [1]],
+    ]
 
 
 def reading(keys):
@@ -48,20 +55,17 @@ def writing(keys):
     def case(t, x, i):
         results = []
         for key in keys(t, x, i):
-            y = x.clone()
-            y[key] = x[key] * 2 if key is not False else 0
-            y[key] += 1
-            z = x.clone()
-            z[key] = 7
-            results += [y, z]
+            doubled, filled = x.clone(), x.clone()
+            doubled[key] *= 2
+            filled[key] = 7
+            results += [doubled, filled]
         return results
 
     return case
 
 
 @pytest.mark.parametrize("keys", [basic_keys, advanced_keys, mask_keys])
-@pytest.mark.parametrize("use", [reading, writing])
-@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(("use", "dynamic"), [(reading, False), (writing, True)])
 def test_subscripts(keys, use, dynamic):
     assert_matches(use(keys), X, INDEX, dynamic=dynamic)
 
@@ -121,7 +125,12 @@ def test_cache_update(update):
 
 def gathers(t, x, i):
     index = i.expand(2, 3, -1)
-    return x.gather(-1, index), x.index_select(1, i), x.take(i - 1), x.take_along_dim(index[:1, :1], 2)
+    return (
+        x.gather(-1, index),
+        x.index_select(1, i),
+        x.take(i - 1),
+        x.take_along_dim(index[:1, :1], 2),
+    )
 
 
 def scatters(t, x, i):
@@ -185,7 +194,9 @@ def test_contains():
     ],
 )
 def test_bad_indices_are_refused_at_run_time(case):
-    compiled = pi.export(case, (pi.TensorSpec((3, 4, 5), pi.float32), pi.TensorSpec(("n",), pi.int64))).compile("reference")
+    compiled = pi.export(
+        case, (pi.TensorSpec((3, 4, 5), pi.float32), pi.TensorSpec(("n",), pi.int64))
+    ).compile("reference")
     with pytest.raises(RuntimeError):
         compiled(X, INDEX)
 

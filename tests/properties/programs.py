@@ -143,7 +143,9 @@ class Writer:
         bound = [None, None, 0, 1, 2, -1, -2, size + 1]
         start, stop = ("" if at is None else at for at in (self.pick(*bound), self.pick(*bound)))
         step = self.pick("", "", ":2")
-        return self.pick(":", f"{start}:{step and ':2'}", f"{start}:{stop}{step}", self.position(size))
+        return self.pick(
+            ":", f"{start}:{step and ':2'}", f"{start}:{stop}{step}", self.position(size)
+        )
 
     def key_of(self, parts):
         """Drops a run of the parts for an ellipsis, and may add a new dim."""
@@ -213,7 +215,9 @@ class Writer:
         start = line.replace(" < ", " ? ").index("<")
         end = line.rindex(">")
         source = line[start + 1 : end]
-        direct, cloned = (f"{line[:start]}{x}{line[end + 1 :]}" for x in (source, f"{source}.clone()"))
+        direct, cloned = (
+            f"{line[:start]}{x}{line[end + 1 :]}" for x in (source, f"{source}.clone()")
+        )
         if not source.startswith("v"):
             return direct
         try:
@@ -227,7 +231,9 @@ class Writer:
         return direct if agree and not self.dynamic else cloned
 
     def line(self):
-        kind = self.pick(self.view, self.write, self.view, self.write, self.view_or_copy, self.computed)
+        kind = self.pick(
+            self.view, self.write, self.view, self.write, self.view_or_copy, self.computed
+        )
         if kind != self.write:
             return f"v{len(self.pool)} = {kind()}"
         if _overlaps_itself(self.a):  # PyTorch defines only these there.

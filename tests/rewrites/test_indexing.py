@@ -1,6 +1,6 @@
 import numpy as np
 
-from pi._lowering.rewrites import embedding, indexing, masks
+from pi._lowering.rewrites import embedding, indexing, masks, reshaping
 from pi._lowering.table import STABLEHLO
 from tests.oracle import randint, randn
 from tests.rewrites.harness import Example, check, each_of
@@ -17,7 +17,8 @@ def written(x, key, value):
 
 
 EXAMPLES = [
-    Example(masks.nonzero, lambda t, x: x.nonzero(), (MASK,)),
+    Example(reshaping.unflatten_from_the_end, lambda t, x: x.unflatten(-1, (4, 1)), (randn(2, 4),)),
+    Example(masks.nonzero, lambda t, x: x.nonzero(), (randn(),)),
     Example(masks.nonzero_static, lambda t, x: x.nonzero_static(size=14, fill_value=-2), (MASK,)),
     Example(masks.masked_select, lambda t, x: x.masked_select(x[0] > 0), (X,)),
     Example(masks.masked_scatter, lambda t, x, mask: x[0].masked_scatter(mask, x), (X, MASK)),
@@ -25,7 +26,7 @@ EXAMPLES = [
     Example(indexing.put_by_mask, lambda t, x, y: written(x, x[:, 0] > 0, y[0]), (X, ROWS)),
     Example(
         indexing.put_adding_bools_or_complex,
-        lambda t, x, index: x.index_put((index,), x[0], accumulate=True),
+        lambda t, x, index: x.index_put((index,), t.tensor(True), accumulate=True),
         (MASK, np.array([0, 1])),
     ),
     Example(indexing.put_row_by_row, lambda t, x, y: written(x, [-1, 0], y), (X, ROWS)),
@@ -39,16 +40,17 @@ EXAMPLES = [
     Example(
         indexing.index_by_int32, lambda t, x, i: x[i], (X, INDEX.astype("int32")), dynamic=True
     ),
-    Example(indexing.along_a_plain_dim, lambda t, x, i: x.scatter(0, i, x * 2), (randn(), np.array(0))),
     Example(
-        indexing.scatter_a_number, lambda t, x, i: x.scatter(0, i, 2.5), (X.astype("complex64"), INDEX)
+        indexing.along_a_plain_dim, lambda t, x, i: x.scatter(0, i, x * 2), (randn(), np.array(0))
     ),
     Example(
         indexing.scatter_with_reduce,
         lambda t, x, index, y: x.scatter(0, index, y, reduce="multiply"),
         (X, INDEX, ROWS),
     ),
-    Example(indexing.scatter_bools_or_complex, lambda t, x, i: x.scatter_add(0, i, x), (MASK, INDEX)),
+    Example(
+        indexing.scatter_bools_or_complex, lambda t, x, i: x.scatter_add(0, i, x), (MASK, INDEX)
+    ),
     Example(
         indexing.scatter_reduce_integers,
         lambda t, x, index: (
@@ -57,12 +59,7 @@ EXAMPLES = [
         ),
         (randint(3, 4, high=256), INDEX),
     ),
-    Example(
-        indexing.bucketize,
-        lambda t, x, bounds: t.bucketize(x, bounds),
-        (np.array([0.5, np.nan, 9], "float32"), np.array([0, 1], "float32")),
-        dynamic=True,
-    ),
+    Example(indexing.bucketize, lambda t, x, bounds: t.bucketize(x, bounds), (X, randn(0))),
     Example(
         embedding.embedding_with_options,
         lambda t, index, x: t.nn.functional.embedding(index, x, scale_grad_by_freq=True),

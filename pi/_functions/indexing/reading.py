@@ -11,7 +11,7 @@ from pi._base.size import wrap_dim
 from pi._base.symbolic import IntLike, same, surely
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
-from pi._infer.prelude import broadcast
+from pi._functions.shapes import broadcast_shapes
 
 
 def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
@@ -47,7 +47,7 @@ def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Te
     dim = wrap_dim(dim, input.ndim)
     if input.ndim:
         shapes = [[*x.shape[:dim], 1, *x.shape[dim + 1 :]] for x in (input, indices)]
-        shape = broadcast(*shapes)
+        shape = list(broadcast_shapes(*shapes))
         shape[dim] = -1
         indices = aten.where(indices < 0, indices + input.shape[dim], indices)
         input, indices = aten.expand(input, shape), aten.expand(indices, shape)

@@ -55,7 +55,7 @@ def searchsorted(
         require(rows.ndim > 0, mismatch)
         _require_equal(rows.shape[:-1], input.shape[:-1], mismatch)
         rows = aten.unsqueeze(rows, -2)
-    return count_below(rows, input, right or side == "right", out_int32)
+    return _count_below(rows, input, right or side == "right", out_int32)
 
 
 def _require_equal(a: Any, b: Any, message: str) -> None:
@@ -64,7 +64,7 @@ def _require_equal(a: Any, b: Any, message: str) -> None:
         require(ours == theirs, message)
 
 
-def count_below(rows: Tensor, values: Tensor, right: bool, out_int32: bool) -> Tensor:
+def _count_below(rows: Tensor, values: Tensor, right: bool, out_int32: bool) -> Tensor:
     """How many of the last dim of `rows` sort ahead of each value. NaN sorts last."""
     dtype = scalars.result_type(rows, values)
     rows, values = aten.to.dtype(rows, dtype), aten.to.dtype(values, dtype)[..., None]

@@ -80,7 +80,7 @@ def embedding_dense_backward(
         grad = grad / aten.index_select(_tally(indices, rows), 0, indices)[:, None]
     if not surely(padding < 0):
         grad = aten.masked_fill(grad, (indices == padding)[:, None], 0)
-    return aten.index_put(aten.new_zeros(grad, site.result.shape), [indices], grad, True)
+    return aten.index_put(aten.new_zeros(grad, [rows, grad.shape[1]]), [indices], grad, True)
 
 
 @rewrite("aten.one_hot", targets=TARGETS, priority=AHEAD_OF_EMPTY_RESULTS)
@@ -90,4 +90,4 @@ def one_hot(site: Site, self: Tensor, classes: IntLike) -> Tensor | None:
         return aten.one_hot(self, scalars.item(aten.max(self)) + 1)
     if site.target != LINALG:  # Only there is a scatter's index checked.
         return None
-    return aten.scatter.value(aten.new_zeros(self, site.result.shape), -1, self[..., None], 1)
+    return aten.scatter.value(aten.new_zeros(self, [*self.shape, classes]), -1, self[..., None], 1)

@@ -8,15 +8,13 @@ from typing import Any
 from pi._base import dtypes, errors
 from pi._base.size import wrap_dim
 from pi._base.symbolic import IntLike, SymInt, same, surely
-from pi._core import scalars
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
-from pi._functions.indexing.searching import count_below
+from pi._infer.branching import explore
 from pi._infer.rules.indexing import selection
-from pi._lowering.rewrites.masks import has_mask, truth, without_masks
+from pi._lowering.rewrites.empty import is_empty
+from pi._lowering.rewrites.masks import Indices, has_mask, truth, without_masks
 from pi._lowering.table import LINALG, TARGETS, Site, rewrite
-
-Indices = Sequence["Tensor | None"]
 
 _SCATTERS = ("aten.scatter.src", "aten.scatter_add", "aten.scatter_reduce.two")
 _PUT = "aten.index_put.hacked_twin"
@@ -27,8 +25,8 @@ def _with_dims(tensor: Tensor, before: int, after: int) -> Tensor:
     return tensor[(None,) * before + (...,) + (None,) * after] if before or after else tensor
 
 
-def _added(add: Callable[[Tensor, Tensor], Tensor], target: Tensor, source: Tensor) -> Tensor:
-    """Runs an accumulating op on bools or complex numbers by way of numbers that it can add."""
+def _by_parts(add: Callable[[Tensor, Tensor], Tensor], target: Tensor, source: Tensor) -> Tensor:
+    """Runs a scatter of bools or complex numbers on numbers that it can take."""
     if target.dtype.is_complex:
         parts = (add(part(target), part(source)) for part in (aten.real, aten.imag))
         return aten.complex(*parts)
@@ -49,7 +47,7 @@ def put_by_mask(
     (dim, mask), *others = [(at, index) for at, index in enumerate(indices) if index is not None]
     after = self.ndim - dim - mask.ndim
     if others or (values.ndim > after and not same(values.shape[-after - 1], 1)):
-        return aten.index_put(self, without_masks(indices), values, add)
+        return aten.reshape(aten.index_put(*without_masks(self, indices), values, add), self.shape)
     for _dim in range(mask.ndim - 1 if values.ndim > after else 0):
         values = aten.unsqueeze(values, -after - 1)
     return aten.where(_with_dims(truth(mask), 0, after), self + values if add else values, self)
@@ -62,7 +60,7 @@ def put_adding_bools_or_complex(
     """Bools are added modulo 2, and complex numbers are refused."""
     if not (add and _is_hard_to_add(self)):
         return None
-    return _added(lambda a, b: aten.index_put(a, indices, b, True), self, values)
+    return _by_parts(lambda a, b: aten.index_put(a, indices, b, True), self, values)
 
 
 @rewrite(*_PUTS, targets=TARGETS)
@@ -75,7 +73,7 @@ def put_row_by_row(
     length, and as many whole slices.
     """
     metas = [None if index is None else index._meta for index in indices]
-    before, picked, after, _counted = selection(self._meta, metas)
+    (before, picked, after, _counted), _checks = explore(lambda: selection(self._meta, metas))
     shape = [*before, *picked, *after]
     if any(same(size, 0) for size in shape):
         return self
@@ -184,13 +182,6 @@ def along_a_plain_dim(site: Site, self: Tensor, dim: int, index: Tensor, *rest: 
     return result if site.result.rank else aten.squeeze.dim(result, 0)
 
 
-@rewrite("aten.scatter.value", targets=TARGETS)
-def scatter_a_number(site: Site, self: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
-    """The decomposition gives the number another dtype than the target's."""
-    source = aten.expand(scalars.to_tensor(value, self.dtype), index.shape)
-    return aten.scatter.src(self, dim, index, source)
-
-
 @rewrite("aten.scatter.reduce", targets=TARGETS)
 def scatter_with_reduce(
     site: Site, self: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str
@@ -210,7 +201,7 @@ def scatter_bools_or_complex(
         return None
     if self.dtype.is_complex and "prod" in options:
         raise errors.UnsupportedError(f"{site.name}: products of complex numbers have no lowering")
-    return _added(lambda a, b: site.again(a, dim, index, b), self, source)
+    return _by_parts(lambda a, b: site.again(a, dim, index, b), self, source)
 
 
 @rewrite("aten.scatter_reduce.two")
@@ -232,6 +223,6 @@ def scatter_reduce_integers(
 
 
 @rewrite("aten.bucketize.Tensor", targets=TARGETS)
-def bucketize(site: Site, self: Tensor, boundaries: Tensor, out_int32: bool, right: bool) -> Tensor:
-    """The decomposition refuses dynamic or empty boundaries, and misplaces NaN."""
-    return count_below(boundaries, self, right, out_int32)
+def bucketize(site: Site, self: Tensor, boundaries: Tensor, *_: Any) -> Tensor | None:
+    """The decomposition fails where there are no boundaries."""
+    return aten.zeros_like(self, dtype=site.result.dtype) if is_empty(boundaries._meta) else None

@@ -11,9 +11,11 @@ from pi._core import scalars
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._functions.indexing import unravel_index
-from pi._infer.prelude import broadcast
+from pi._functions.shapes import broadcast_shapes
 from pi._infer.rules.indexing import MASKS
 from pi._lowering.table import TARGETS, Site, rewrite
+
+Indices = Sequence[Tensor | None]
 
 # An empty result whose other sizes depend on data cannot come from a factory: it must be counted.
 AHEAD_OF_EMPTY_RESULTS = 200
@@ -51,24 +53,24 @@ def _coordinates(positions: Tensor, of: Tensor) -> Tensor:
     return aten.stack(unravel_index(positions, of.shape), 1)
 
 
-def has_mask(indices: Sequence[Tensor | None]) -> bool:
+def has_mask(indices: Indices) -> bool:
     return any(index is not None and index.dtype in MASKS for index in indices)
 
 
-def without_masks(indices: Sequence[Tensor | None]) -> list[Tensor | None]:
-    """The same selection, with one vector of positions for each dim of a mask."""
+def without_masks(self: Tensor, indices: Indices) -> tuple[Tensor, list[Tensor | None]]:
+    """The same selection by positions, from a tensor in which each mask's dims are one."""
     plain: list[Tensor | None] = []
-    for index in indices:
+    for dim, index in enumerate(indices):
         if index is not None and index.dtype in MASKS:
-            plain += unravel_index(_positions(index), index.shape)
-        else:
-            plain.append(index)
-    return plain
+            self = aten.flatten(self, dim, dim + index.ndim - 1) if index.ndim > 1 else self
+            index = _positions(index)
+        plain.append(index)
+    return self, plain
 
 
 @rewrite("aten.nonzero", "aten.nonzero_numpy", targets=TARGETS, priority=AHEAD_OF_EMPTY_RESULTS)
 def nonzero(site: Site, self: Tensor) -> Any:
-    """The decomposition is right only for some vectors, and `nonzero_numpy` has none."""
+    """The decomposition fails on a 0-dim tensor, and `nonzero_numpy` has none."""
     if site.name == "aten.nonzero":
         return _coordinates(_positions(self), self)
     return unravel_index(_positions(self), self.shape or [1])
@@ -78,7 +80,7 @@ def nonzero(site: Site, self: Tensor) -> Any:
 def nonzero_static(site: Site, self: Tensor, size: IntLike, fill_value: IntLike) -> Tensor:
     """It has no lowering."""
     if same(self.numel(), 0):
-        return aten.full(site.result.shape, fill_value, dtype=dtypes.int64)
+        return aten.full([size, self.ndim], fill_value, dtype=dtypes.int64)
     ones = _ones_where(self)
     found = aten.arange(size) < aten.sum(ones)
     return aten.where(found[:, None], _coordinates(_first_positions(ones, size), self), fill_value)
@@ -87,7 +89,7 @@ def nonzero_static(site: Site, self: Tensor, size: IntLike, fill_value: IntLike)
 @rewrite("aten.masked_select", targets=TARGETS, priority=AHEAD_OF_EMPTY_RESULTS)
 def masked_select(site: Site, self: Tensor, mask: Tensor) -> Tensor:
     """It has no lowering."""
-    shape = broadcast(self.shape, mask.shape)
+    shape = broadcast_shapes(self.shape, mask.shape)
     flat = aten.flatten(aten.expand(self, shape))
     return aten.index_select(flat, 0, _positions(aten.expand(mask, shape)))
 
@@ -95,7 +97,7 @@ def masked_select(site: Site, self: Tensor, mask: Tensor) -> Tensor:
 @rewrite("aten.masked_scatter", targets=TARGETS)
 def masked_scatter(site: Site, self: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """The decomposition does not broadcast the target, and reads ahead of the source's start."""
-    shape = site.result.shape
+    shape = broadcast_shapes(self.shape, mask.shape)
     counts = aten.cumsum(_ones_where(aten.expand(mask, shape)), 0)
     padded = aten.cat([aten.new_zeros(source, [1]), aten.flatten(source)])
     return aten.where(mask, aten.reshape(aten.index_select(padded, 0, counts), shape), self)
@@ -107,6 +109,6 @@ def masked_scatter(site: Site, self: Tensor, mask: Tensor, source: Tensor) -> Te
     targets=TARGETS,
     priority=AHEAD_OF_EMPTY_RESULTS,
 )
-def index_by_mask(site: Site, self: Tensor, indices: Sequence[Tensor | None]) -> Tensor | None:
+def index_by_mask(site: Site, self: Tensor, indices: Indices) -> Tensor | None:
     """A mask is taken for a tensor of positions."""
-    return aten.index.Tensor(self, without_masks(indices)) if has_mask(indices) else None
+    return aten.index.Tensor(*without_masks(self, indices)) if has_mask(indices) else None
