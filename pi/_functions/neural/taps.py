@@ -37,8 +37,18 @@ def sliding(window: Window, size: IntLike) -> Taps:
     return Taps(positions.clamp(0, size - 1), (positions >= 0) & (positions < size))
 
 
+def covering(window: Window, size: IntLike) -> Taps:
+    """The transpose of `sliding`: the window that reads each element with each of its taps."""
+    starts = table(aten.arange(size) + window.padding, window.kernel, -window.dilation)
+    index = starts.div(window.stride, rounding_mode="trunc").clamp(0, window.steps(size) - 1)
+    return Taps(index, index * window.stride == starts)
+
+
 def adaptive(size: IntLike, outputs: IntLike) -> Taps:
-    """Window i covers the interval from i * size / outputs to (i + 1) * size / outputs."""
+    """Window i covers the interval from i * size / outputs to (i + 1) * size / outputs.
+
+    Exchanging the arguments gives the transpose.
+    """
     edges = aten.arange(outputs) * size
     starts = edges.div(outputs, rounding_mode="trunc")
     positions = table(starts, sym_min((size + 2 * outputs - 2) // outputs, size))
@@ -66,20 +76,10 @@ def flat_positions(indices: Sequence[Tensor], sizes: Shape) -> Tensor:
     return flat
 
 
-def _indices(rank: int, taps: Sequence[Taps]) -> list[Tensor | None]:
-    return [*[None] * (rank - len(taps)), *spread([part.index for part in taps])]
-
-
 def gather(input: Tensor, taps: Sequence[Taps], fill: Any = 0) -> Tensor:
     """The windows over the last dims of `input`, as [..., *outputs, *taps]."""
-    values = aten.index.Tensor(input, _indices(input.ndim, taps))
-    return values.masked_fill(~inside(taps), fill)
-
-
-def scatter(values: Tensor, taps: Sequence[Taps], shape: Shape) -> Tensor:
-    """The transpose of `gather`: adds each tap's value to its place in a tensor of `shape`."""
-    values = aten.where.self(inside(taps), values, values.new_zeros(()))
-    return aten.index_put(values.new_zeros(shape), _indices(len(shape), taps), values, True)
+    indices = [*[None] * (input.ndim - len(taps)), *spread([part.index for part in taps])]
+    return aten.index.Tensor(input, indices).masked_fill(~inside(taps), fill)
 
 
 def lowest(dtype: dtypes.dtype) -> Any:
@@ -109,19 +109,12 @@ def maximum(input: Tensor, taps: Sequence[Taps]) -> tuple[Tensor, Tensor]:
 
 
 def counts(masks: Sequence[Tensor]) -> Tensor:
-    """How many taps count in each window, as [*outputs, 1, ...]."""
-    return functools.reduce(operator.mul, spread([mask.sum(-1, keepdim=True) for mask in masks]))
+    """How many taps count in each window."""
+    later = reversed(range(len(masks)))
+    sums = (mask.sum(-1)[(..., *[None] * dims)] for mask, dims in zip(masks, later, strict=True))
+    return functools.reduce(operator.mul, sums)
 
 
-def average(input: Tensor, taps: Sequence[Taps], divisors: Any) -> Tensor:
-    """Average pooling. `divisors` is a number, or is shaped as the result of `counts`."""
-    wide = input.to(dtypes.widened(input.dtype))
-    sums = gather(wide, taps).sum(list(range(-len(taps), 0)), keepdim=True)
-    means = sums.div(divisors, rounding_mode=None if sums.is_floating_point() else "trunc")
-    return means[(..., *[0] * len(taps))].to(input.dtype)
-
-
-def average_backward(grad: Tensor, taps: Sequence[Taps], divisors: Any, shape: Shape) -> Tensor:
-    wide = grad.to(dtypes.widened(grad.dtype))[(..., *[None] * len(taps))]
-    shares = wide.div(divisors, rounding_mode=None if wide.is_floating_point() else "trunc")
-    return scatter(shares, taps, shape).to(grad.dtype)
+def total(input: Tensor, taps: Sequence[Taps]) -> Tensor:
+    """The sum of each window, in a dtype that is wide enough for it."""
+    return gather(input.to(dtypes.widened(input.dtype)), taps).sum(list(range(-len(taps), 0)))

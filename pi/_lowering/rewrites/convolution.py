@@ -122,7 +122,7 @@ def _swap_channels(weight: Tensor, groups: int) -> Tensor:
 def transposed_convolution(
     site: Site, input: Tensor, weight: Tensor, bias: Tensor | None, *options: Any
 ) -> Tensor | None:
-    """Wide padding is miscompiled; linalg refuses the depthwise case, and TOSA most others."""
+    """Wide padding is miscompiled; linalg refuses the depthwise case, and the rest most others."""
     stride, padding, dilation, transposed, extras, groups = options
     if not transposed:
         return None
@@ -132,6 +132,7 @@ def transposed_convolution(
     else:
         is_static = not (input._meta.is_dynamic or weight._meta.is_dynamic)
         converts = is_static and groups == 1 and max(dilation) == 1 and input.ndim == 4
+        converts = converts and (site.target == TOSA or not any(extras))
     if converts and all(surely(window.padding < window.extent) for window in sliding):
         return None
     margins = []
@@ -245,24 +246,29 @@ def conv_tbc_backward(
     return of_input.permute(2, 0, 1), of_weight.permute(2, 1, 0), of_bias
 
 
-def _patches(sizes: Any, kernel: Any, dilation: Any, padding: Any, stride: Any) -> list[taps.Taps]:
-    return [*map(taps.sliding, windows.sliding(2, kernel, stride, padding, dilation), sizes)]
-
-
 @rewrite("aten.im2col")
-def im2col(site: Site, self: Tensor, *options: Any) -> Tensor:
+def im2col(site: Site, self: Tensor, kernel: Any, dilation: Any, padding: Any, stride: Any) -> Tensor:
     """It has no lowering."""
-    patches = taps.gather(self, _patches(self.shape[-2:], *options))
+    sliding = windows.sliding(2, kernel, stride, padding, dilation)
+    patches = taps.gather(self, [*map(taps.sliding, sliding, self.shape[-2:])])
     return patches.flatten(-4, -3).flatten(-2).transpose(-1, -2).flatten(-3, -2)
 
 
 @rewrite("aten.col2im")
-def col2im(site: Site, self: Tensor, output_size: Any, *options: Any) -> Tensor:
+def col2im(
+    site: Site, self: Tensor, size: Any, kernel: Any, dilation: Any, padding: Any, stride: Any
+) -> Tensor:
     """Only linalg lowers it, and only for a batch of static size."""
-    shape = site.result.shape
-    patches = _patches(shape[-2:], *options)
-    outputs, kernel = zip(*(part.index.shape for part in patches), strict=True)
-    values = (
-        self.unflatten(-2, (shape[-3], *kernel)).movedim(-1, -3).unflatten(len(shape) - 2, outputs)
-    )
-    return taps.scatter(values, patches, shape)
+    sliding = windows.sliding(2, kernel, stride, padding, dilation)
+    *_, channels, height, width = site.result.shape
+    kernel, blocks = [w.kernel for w in sliding], windows.steps(sliding, (height, width))
+    # As an image whose rows run over the kernel's rows and then the blocks'; likewise its columns.
+    split = self.unflatten(self.ndim - 1, blocks).unflatten(self.ndim - 2, (channels, *kernel))
+    image = split.transpose(-3, -2).flatten(-4, -3).flatten(-2)
+    parts = [
+        taps.Taps(index + aten.arange(length) * count, inside)
+        for (index, inside), length, count in zip(
+            map(taps.covering, sliding, (height, width)), kernel, blocks, strict=True
+        )
+    ]
+    return taps.total(image, parts).to(self.dtype)

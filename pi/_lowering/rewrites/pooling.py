@@ -98,18 +98,22 @@ def max_unpool(site: Site, self: Tensor, indices: Tensor, size: Shape, *_: Any) 
     return placed.unflatten(self.ndim - dims, size)
 
 
-def _averaging(
+def _divisors(
     sliding: list[Window], shape: Shape, count_include_pad: bool, divisor: int | None = None
-) -> tuple[list[taps.Taps], Any]:
-    """The taps of average pooling, and what it divides by."""
-    inside = counted = _taps(sliding, shape)
+) -> Any:
+    """What the sum of each window is divided by."""
     if divisor is not None:
-        return inside, divisor
-    if count_include_pad:
-        sizes = zip(sliding, shape[-len(sliding) :], inside, strict=True)
-        counted = [taps.sliding(w._replace(padding=0), n + 2 * w.padding) for w, n, _ in sizes]
-    outputs = windows.steps(sliding, shape)
-    return inside, taps.counts([x.inside[:n] for x, n in zip(counted, outputs, strict=True)])
+        return divisor
+    masks = []
+    for window, size in zip(sliding, shape[-len(sliding) :], strict=True):
+        margin = window.padding if count_include_pad else 0
+        counted = taps.sliding(window._replace(padding=window.padding - margin), size + 2 * margin)
+        masks.append(counted.inside[: window.steps(size)])
+    return taps.counts(masks)
+
+
+def _divided(sums: Tensor, divisors: Any) -> Tensor:
+    return sums.div(divisors, rounding_mode=None if sums.dtype.is_floating_point else "trunc")
 
 
 @rewrite(*_ops("avg_pool{}d"))
@@ -123,14 +127,17 @@ def avg_pool(
     is_plain = not ceil and all(x is None for x in options[1:]) and self.dtype.is_floating_point
     if _lowers(site, self, sliding) and (site.target == LINALG or is_plain):
         return None
-    return taps.average(self, *_averaging(sliding, self.shape, *options))
+    sums = taps.total(self, _taps(sliding, self.shape))
+    return _divided(sums, _divisors(sliding, self.shape, *options))
 
 
 @rewrite(*_ops("avg_pool{}d_backward", (2, 3)))
 def avg_pool_backward(site: Site, grad: Tensor, self: Tensor, *options: Any) -> Tensor:
     """It has no lowering."""
     sliding = windows.pooling(dims_in_name(site.name), *options[:3], 1, options[3])
-    return taps.average_backward(grad, *_averaging(sliding, self.shape, *options[4:]), self.shape)
+    shares = _divided(grad, _divisors(sliding, self.shape, *options[4:]))
+    covering = map(taps.covering, sliding, self.shape[-len(sliding) :])
+    return taps.total(shares, [*covering]).to(grad.dtype)
 
 
 def _even_kernel(shape: Shape, outputs: Shape) -> list[Any] | None:
@@ -154,15 +161,15 @@ def adaptive_avg_pool(site: Site, self: Tensor, outputs: Shape) -> Any:
     if all(same(size, 1) for size in outputs):
         return self.mean(list(range(-dims, 0)), keepdim=True)
     parts = _adaptive_taps(self.shape, outputs)
-    return taps.average(self, parts, taps.counts([part.inside for part in parts]))
+    return (taps.total(self, parts) / taps.counts([part.inside for part in parts])).to(self.dtype)
 
 
 @rewrite(*_ops("_adaptive_avg_pool{}d_backward", (2, 3)))
 def adaptive_avg_pool_backward(site: Site, grad: Tensor, self: Tensor) -> Tensor:
     """It has no lowering."""
-    parts = _adaptive_taps(self.shape, grad.shape[-dims_in_name(site.name) :])
-    divisors = taps.counts([part.inside for part in parts])
-    return taps.average_backward(grad, parts, divisors, self.shape)
+    dims = dims_in_name(site.name)
+    counts = taps.counts([part.inside for part in _adaptive_taps(self.shape, grad.shape[-dims:])])
+    return taps.total(grad / counts, _adaptive_taps(grad.shape, self.shape[-dims:])).to(grad.dtype)
 
 
 @rewrite(*_ops("adaptive_max_pool{}d"), targets=TARGETS)
