@@ -52,8 +52,8 @@ def _edge_pad(mode: str, dims: int, self: TensorMeta, pad: Any) -> TensorMeta:
                 f"to reflect, the padding ({before}, {after}) must be less than the size {size} "
                 f"of its dim of {self}"
             )
-        if size + before + after < 1:
-            raise errors.ShapeError(f"the negative padding {pad} leaves nothing of {self}")
+    if all(sum(parts) < 1 for parts in _pairs(self, pad)):
+        raise errors.ShapeError(f"the negative padding {pad} leaves nothing of {self}")
     return _padded(self, pad)
 
 

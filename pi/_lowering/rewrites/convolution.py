@@ -247,7 +247,9 @@ def conv_tbc_backward(
 
 
 @rewrite("aten.im2col")
-def im2col(site: Site, self: Tensor, kernel: Any, dilation: Any, padding: Any, stride: Any) -> Tensor:
+def im2col(
+    site: Site, self: Tensor, kernel: Any, dilation: Any, padding: Any, stride: Any
+) -> Tensor:
     """It has no lowering."""
     sliding = windows.sliding(2, kernel, stride, padding, dilation)
     patches = taps.gather(self, [*map(taps.sliding, sliding, self.shape[-2:])])
@@ -261,7 +263,7 @@ def col2im(
     """Only linalg lowers it, and only for a batch of static size."""
     sliding = windows.sliding(2, kernel, stride, padding, dilation)
     *_, channels, height, width = site.result.shape
-    kernel, blocks = [w.kernel for w in sliding], windows.steps(sliding, (height, width))
+    kernel, blocks = [w.kernel for w in sliding], [*map(Window.steps, sliding, (height, width))]
     # As an image whose rows run over the kernel's rows and then the blocks'; likewise its columns.
     split = self.unflatten(self.ndim - 1, blocks).unflatten(self.ndim - 2, (channels, *kernel))
     image = split.transpose(-3, -2).flatten(-4, -3).flatten(-2)
