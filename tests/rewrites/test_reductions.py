@@ -14,7 +14,7 @@ LABELS = randint(6, 2, high=2)
 
 EXAMPLES = [
     Example(reductions.reduction_of_a_scalar, lambda t, x: x.cumsum(0), (randn(),)),
-    Example(reductions.primitive_total, lambda t, x: t.ops.prims.prod(x, [0]), (BYTES,)),
+    Example(reductions.primitive_product, lambda t, x: t.ops.prims.prod(x, [0]), (X,), TOSA),
     Example(reductions.narrow_accumulator, lambda t, x, y: (x.sum(), y.sum()), (HALVES + 1, BYTES)),
     Example(reductions.complex_sum, lambda t, x: (x.sum(1), x.mean(), x.cumsum(0)), (COMPLEX,)),
     Example(reductions.complex_product, lambda t, x: (x.prod(), x.cumprod(1)), (COMPLEX,)),
@@ -22,9 +22,6 @@ EXAMPLES = [
     Example(reductions.long_sum, lambda t, x: x.sum(), (TENTHS,)),
     Example(reductions.long_sum, lambda t, x: x.mean(), (TENTHS,), dynamic=True),
     Example(reductions.long_running_sum, lambda t, x: x.cumsum(0), (TENTHS,)),
-    Example(
-        reductions.extremum_over_negative_dims, lambda t, x: x.amax((0, -1)), (randn(2, 3, 4),)
-    ),
     Example(reductions.extremum_of_bytes, lambda t, x: (x.max(), (x > 3).max()), (BYTES,)),
     Example(reductions.index_of_a_nan, lambda t, x: (x.argmax(), x.min(0)), (NANS,)),
     Example(reductions.truth_of_numbers, lambda t, x: (x.all(), x.any(dim=())), (BYTES,)),
@@ -32,17 +29,16 @@ EXAMPLES = [
     Example(reductions.variance, lambda t, x: t.var_mean(x, 1), (COMPLEX,)),
     Example(reductions.logsumexp, lambda t, x: x.logsumexp(1), (X * 100,)),
     Example(reductions.logcumsumexp, lambda t, x: x.logcumsumexp(1), (X * 200,)),
-    Example(reductions.trace, lambda t, x: t.cat([x[:1], x[:1]]).trace(), (X,), dynamic=True),
-    Example(reductions.norm, lambda t, x: (x.norm(0), x.norm(np.inf, 1)), (X,)),
+    Example(reductions.norm, lambda t, x: (x.norm(0), t.ops.aten.linalg_norm(x, 1)), (X,)),
     Example(reductions.renorm, lambda t, x: x.renorm(2, -1, 1.0), (X,)),
-    Example(softmax.converting_log_softmax, lambda t, x: x.log_softmax(0), (HALVES,)),
+    Example(softmax.converting_log_softmax, lambda t, x: x.log_softmax(0, t.float64), (X,)),
     Example(
         softmax.narrow_softmax_backward,
         lambda t, g, y: t.ops.aten._log_softmax_backward_data(g, y, 0, t.float16),
-        (HALVES + 1, HALVES - 7),
+        (HALVES + 100, HALVES - 7),
     ),
     Example(sorting.sort, lambda t, x: (x.sort(stable=True), x.topk(3).values), (NANS,)),
-    Example(sorting.sort, lambda t, x: x.sort(0), (X,), TOSA),
+    Example(sorting.sort, lambda t, x: x.sort(0), (randn(300, 2),), TOSA),
     Example(sorting.unsorted_topk, lambda t, x: x.topk(1, sorted=False), (X,)),
     Example(sorting.kthvalue, lambda t, x: x.kthvalue(5).values, (NANS,)),
     Example(sorting.unique_consecutive, lambda t, x: x.unique_consecutive(True, True), (LABELS,)),

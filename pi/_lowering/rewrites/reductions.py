@@ -76,11 +76,9 @@ def reduction_of_a_scalar(site: Site, self: Tensor, *rest: Any) -> list[Tensor] 
     return [x.squeeze(0) if x.ndim else x for x in (made if isinstance(made, tuple) else [made])]
 
 
-@rewrite("prims.sum", "prims.prod", targets=TARGETS)
-def primitive_total(site: Site, self: Tensor, dims: Dims, dtype: Any) -> Tensor:
-    """These skip the rewrites of `sum` and `prod`, and only linalg takes `prims.prod`."""
-    if site.name == "prims.sum":
-        return aten.sum.dim_IntList(self, dims, dtype=dtype)
+@rewrite("prims.prod", targets=(TOSA, STABLEHLO))
+def primitive_product(site: Site, self: Tensor, dims: Dims, dtype: Any) -> Tensor:
+    """Only linalg takes it."""
     for dim in reversed(reduced(self, dims)):
         self = aten.prod.dim_int(self, dim, dtype=dtype)
     return cast(self, site.result.dtype)
@@ -159,13 +157,6 @@ def long_running_sum(site: Site, self: Tensor, dim: int, _: Any) -> Tensor | Non
     if self.dtype is not dtypes.float32 or not surely(self.shape[dim] > _LONG):
         return None
     return self.double().cumsum(dim).float()
-
-
-@rewrite("aten.amax", "aten.amin", targets=TARGETS)
-def extremum_over_negative_dims(site: Site, self: Tensor, dim: Dims, _: bool) -> Tensor | None:
-    """The decomposition orders the dims before it wraps them, and so reduces the wrong ones."""
-    dims = listed(dim)
-    return site.again(self, reduced(self, dim)) if len(dims) > 1 and min(dims) < 0 else None
 
 
 @rewrite(*_EXTREMA)
@@ -251,12 +242,6 @@ def logcumsumexp(site: Site, self: Tensor, dim: int) -> Tensor:
     return cast(running(add, dim, widen(self))[0], self.dtype)
 
 
-@rewrite("aten.trace", targets=TARGETS)
-def trace(site: Site, self: Tensor) -> Tensor | None:
-    """The decomposition takes a dynamic size for the smaller one, whatever the other is."""
-    return self.diagonal().sum() if self._meta.is_dynamic else None
-
-
 def _vector_norm(self: Tensor, p: Any, dim: Dims, keepdim: bool) -> Tensor:
     if p in (2, None):
         return _squared_magnitude(self).sum(dim, keepdim).sqrt()
@@ -277,7 +262,7 @@ def _vector_norm(self: Tensor, p: Any, dim: Dims, keepdim: bool) -> Tensor:
     targets=TARGETS,
 )
 def norm(site: Site, self: Tensor, p: Any, *_: Any) -> Tensor:
-    """Orders 0 and inf are wrong, matrices are refused, and half precision is not widened."""
+    """Matrix norms are refused, and the total is kept in the input's precision."""
     dim, keepdim = _over(site)
     dtype, p = site.result.dtype, None if "frobenius" in site.name else p
     values = widen(cast(self, dtypes.promote(self.dtype, dtype)))

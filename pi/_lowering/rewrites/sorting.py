@@ -63,7 +63,7 @@ def _order_by_network(keys: Tensor, dim: int, descending: bool) -> Tensor:
 
 @rewrite("aten.sort", targets=(LINALG, TOSA))
 def sort(site: Site, self: Tensor, dim: int, descending: bool) -> tuple[Tensor, Tensor]:
-    """TOSA has no sort. linalg's is a bubble sort that misplaces NaNs, bools and uint8."""
+    """TOSA sorts only a few floats; linalg's bubble sort misplaces NaNs, bools and uint8."""
     dim = wrap_dim(dim, self.ndim)
     keys = self.int() if self.dtype in (dtypes.bool, dtypes.uint8) else self
     is_short = site.target == TOSA or surely(self.shape[dim] <= _SHORT)
