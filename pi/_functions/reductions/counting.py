@@ -109,7 +109,7 @@ def histogram(
         edges, bins = aten.clone(bins), bins.shape[0] - 1
     else:
         low, high = _span("histogram", values, range, 0.5)
-        edges = aten.lerp(low.expand(bins + 1), high, aten.arange(bins + 1, dtype=input.dtype) / bins)
+        edges = low.lerp(high, aten.arange(bins + 1, dtype=input.dtype) / bins)
     require(bins > 0, f"histogram: needs at least one bin, but got {bins}")
     weights = aten.ones_like(values) if weight is None else weight.flatten()
     require(weights.numel() == values.numel(), "histogram: needs one weight for each element")

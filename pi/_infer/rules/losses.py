@@ -131,9 +131,11 @@ def _register_nll_loss(name: str, *ranks: int) -> None:
         return _class_loss(self, target, weight, reduction), self.like(())
 
     @rule(f"aten.{name}_backward")
-    def backward(grad: TensorMeta, self: TensorMeta, *operands: Any) -> TensorMeta:
-        *operands_of_forward, total_weight = operands
-        output, _ = forward(self, *operands_of_forward)
+    def backward(grad: TensorMeta, self: TensorMeta, target: TensorMeta, *rest: Any) -> TensorMeta:
+        *options, total_weight = rest
+        if self.rank == target.rank == 1 and target.numel > 0:  # PyTorch reads only the first.
+            target = target.like(())
+        output, _ = forward(self, target, *options)
         if output.rank:
             _require_shape("grad_output", grad, output.shape, self)
         elif grad.numel != 1:

@@ -108,7 +108,7 @@ def _class_dim(self: Tensor) -> int:
 
 def _labels(self: Tensor, target: Tensor, weight: Any, ignore_index: Any) -> tuple[Tensor, ...]:
     """Each sample's class, whether it counts, and its weight, all with a class dim of size 1."""
-    labels = target.long().unsqueeze(1) if self.ndim > 1 else target.long().view(1)
+    labels = (target.unsqueeze(1) if self.ndim > 1 else target.flatten()[:1]).long()
     counts = labels != ignore_index
     labels = aten.where(counts, labels, 0)
     if weight is None:
