@@ -57,6 +57,12 @@ EXAMPLES = [
     ),
     Example(rewrites.rms_norm_without_eps, lambda t, x: t.rms_norm(x, [3]), (X * 1e-4,)),
     Example(
+        rewrites.undecomposed_rms_norm,
+        lambda t, x: t.rms_norm(x, [2, 4, 3], x, 0.5),
+        (X,),
+        dynamic=True,
+    ),
+    Example(
         rewrites.weight_norm,
         lambda t, v, g: t.ops.aten._weight_norm_interface(v, g, 0),
         (X, randn(2, 1, 1)),

@@ -134,6 +134,16 @@ def rms_norm_without_eps(site: Site, input: Tensor, shape: Any, weight: Any, eps
     return site.again(input, shape, weight, float(np.finfo(dtypes.to_numpy(input.dtype)).eps))
 
 
+@rewrite("aten.rms_norm", targets=TARGETS)
+def undecomposed_rms_norm(site: Site, input: Tensor, shape: Any, weight: Any, eps: Any) -> Any:
+    """The decomposition leaves complex inputs, and normalized sizes that are dynamic."""
+    dims = _trailing(input, len(shape))
+    if not input.dtype.is_complex and all(isinstance(input.shape[dim], int) for dim in dims):
+        return None
+    result = input / aten.sqrt(_mean(input * input, dims) + eps)
+    return result if weight is None else result * weight
+
+
 @rewrite("aten._weight_norm_interface", targets=TARGETS)
 def weight_norm(site: Site, v: Tensor, g: Tensor, dim: int) -> _Tensors:
     """The decomposition gives the norm the type of `v`."""
