@@ -32,6 +32,7 @@ _SUBMODULES = (
     "models",
     "nn",
     "ops",
+    "random",
     "special",
 )
 _HOMES = {

@@ -12,9 +12,8 @@ def per_channel(t, x):
     return t.quantize_per_channel(x, t.tensor([0.1, 0.02]), t.tensor([3, -4]), 1, t.qint8)
 
 
-def dequantized_convolution(t, x, bias):
-    x = t.ops.quantized_decomposed.dequantize_per_tensor(x, 0.5, 1, -128, 127, t.int8)
-    return t.conv2d(x, x, bias)
+def ties(t, x):
+    return t.ops.quantized_decomposed.quantize_per_tensor(x, 0.03, 1, -128, 127, t.int8)
 
 
 EXAMPLES = [
@@ -58,8 +57,8 @@ EXAMPLES = [
     ),
     Example(
         quantization.decomposed,
-        dequantized_convolution,
-        (randint(1, 2, 3, 3, dtype="int8"), randn(1)),
+        ties,
+        (np.arange(200, dtype=np.float32) * 0.015,),
     ),
     Example(
         quantization.fake_quantize,

@@ -10,12 +10,32 @@ from pi._core.tensor import Tensor
 from pi._functions.publishing import plain
 
 quantize_per_tensor = plain("quantize_per_tensor")
-quantize_per_channel = plain("quantize_per_channel")
 fake_quantize_per_tensor_affine = plain("fake_quantize_per_tensor_affine")
-fake_quantize_per_channel_affine = plain("fake_quantize_per_channel_affine")
 _make_per_tensor_quantized_tensor = plain("_make_per_tensor_quantized_tensor")
-_make_per_channel_quantized_tensor = plain("_make_per_channel_quantized_tensor")
 int_repr = plain("int_repr")
+
+
+def quantize_per_channel(
+    input: Tensor, scales: Tensor, zero_points: Tensor, axis: int, dtype: dtypes.dtype
+) -> Tensor:
+    """Quantizes with one scale and one zero point for each index along `axis`."""
+    return aten.quantize_per_channel(input, scales, zero_points, axis, dtype)
+
+
+def fake_quantize_per_channel_affine(
+    input: Tensor, scale: Tensor, zero_point: Tensor, axis: int, quant_min: int, quant_max: int
+) -> Tensor:
+    """The values that quantizing each channel and dequantizing it would give."""
+    return aten.fake_quantize_per_channel_affine(
+        input, scale, zero_point, axis, quant_min, quant_max
+    )
+
+
+def _make_per_channel_quantized_tensor(
+    input: Tensor, scale: Tensor, zero_point: Tensor, axis: int
+) -> Tensor:
+    """The quantized tensor that is stored as these integers."""
+    return aten._make_per_channel_quantized_tensor(input, scale, zero_point, axis)
 
 
 def dequantize(input: Any) -> Any:

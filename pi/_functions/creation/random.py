@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from pi._base import dtypes, errors
@@ -40,6 +42,17 @@ def get_rng_state() -> Tensor:
 def set_rng_state(new_state: Tensor) -> None:
     """Restores a state that `get_rng_state` gave."""
     default_generator.set_state(new_state)
+
+
+@contextmanager
+def fork_rng(devices: Any = None, enabled: bool = True, **_: Any) -> Iterator[None]:
+    """Afterwards, the default generator is as it was."""
+    cursor = default_generator._cursor
+    try:
+        yield
+    finally:
+        if enabled:
+            default_generator._cursor = cursor
 
 
 def rand(

@@ -19,7 +19,13 @@ def _number(bound: Any) -> Any:
 
 
 def arange(
-    start: Any = None, end: Any = None, step: Any = None, *, dtype: Any = None, **options: Any
+    start: Any = None,
+    end: Any = None,
+    step: Any = None,
+    *,
+    dtype: Any = None,
+    out: Tensor | None = None,
+    **options: Any,
 ) -> Tensor:
     """The numbers from `start`, or 0, up to but without `end`."""
     if end is None:
@@ -28,6 +34,11 @@ def arange(
         start, end = None, start
     given = (end,) if start is None else (start, end)
     bounds = [_number(x) for x in (given if step is None else (0, *given, step)[-3:])]
+    if out is not None:  # It keeps its shape if it has the right number of elements.
+        if dtype not in (None, out.dtype):
+            raise errors.DTypeError(f"arange: dtype is {dtype}, but out is {out._meta}")
+        start, end, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+        return finish(aten.arange.start_out(start, end, step, out=out), options)
     if dtype is None:
         is_whole = all(kind_of(bound)._category <= dtypes.INTEGER for bound in bounds)
         dtype = dtypes.int64 if is_whole else dtypes.default()

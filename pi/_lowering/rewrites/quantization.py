@@ -10,7 +10,7 @@ from pi._base.symbolic import sym_min
 from pi._core import reader, trace
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
-from pi._lowering.table import TARGETS, Site, rewrite
+from pi._lowering.table import STABLEHLO, TARGETS, TOSA, Site, rewrite
 
 _MAKERS = {
     "aten._make_per_tensor_quantized_tensor",
@@ -88,15 +88,18 @@ def read_quantized(site: Site, self: Tensor) -> Tensor:
     return _floats(values, parameters[0], parameters[1], dtypes.float32)
 
 
+_UNITS = ("tensor", "channel", "channel_group")
+
+
+@rewrite(*(f"quantized_decomposed.quantize_per_{unit}" for unit in _UNITS))
 @rewrite(
-    *(
-        f"quantized_decomposed.{direction}_per_{unit}"
-        for direction in ("quantize", "dequantize")
-        for unit in ("tensor", "channel", "channel_group")
-    )
+    *(f"quantized_decomposed.dequantize_per_{unit}" for unit in _UNITS), targets=[TOSA, STABLEHLO]
 )
 def decomposed(site: Site, x: Tensor, scale: Any, zero: Any, *rest: Any) -> Tensor:
-    """These fuse with their neighbours into integer kernels, which round the bias."""
+    """The conversions divide where PyTorch multiplies, so ties fall the other way.
+
+    Only linalg has all six.
+    """
     scale, zero = _spread(site, x, scale, zero, rest[0])
     if "dequantize" in site.name:
         return _floats(x, scale, zero, site.result.dtype)
