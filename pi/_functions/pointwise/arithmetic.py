@@ -15,6 +15,7 @@ from pi._functions.pointwise.operands import (
     cast,
     of_tensors,
     overloaded,
+    require_a_tensor,
     require_tensors,
 )
 
@@ -42,20 +43,24 @@ def sub(input: Any, other: Any, *, alpha: Any = 1) -> Tensor:
 
 def rsub(input: Tensor, other: Any, alpha: Any = 1) -> Tensor:
     """`other - alpha * input`."""
+    require_tensors("rsub", input)
     if isinstance(other, REALS) and isinstance(alpha, REALS):
         return aten.rsub.Scalar(input, other, alpha)
     return sub(other, input, alpha=alpha)
 
 
-mul = overloaded("mul")
-true_divide = binary("true_divide", "aten.div.Tensor", "aten.div.Scalar")
-floor_divide = binary("floor_divide", "aten.floor_divide", "aten.floor_divide.Scalar")
-remainder = overloaded("remainder")
+mul = overloaded("mul", "neither")
+true_divide = binary("true_divide", "aten.div.Tensor", "aten.div.Scalar", tensors="neither")
+floor_divide = binary(
+    "floor_divide", "aten.floor_divide", "aten.floor_divide.Scalar", tensors="neither"
+)
+remainder = overloaded("remainder", "either")
 fmod = overloaded("fmod")
 atan2, ldexp = of_tensors("atan2"), of_tensors("ldexp", "ldexp.Tensor")
 logaddexp = of_tensors("logaddexp")
 logaddexp2 = of_tensors("logaddexp2")
-copysign, xlogy = binary("copysign", "aten.copysign.Tensor"), binary("xlogy", "aten.xlogy.Tensor")
+copysign = binary("copysign", "aten.copysign.Tensor", tensors="first")
+xlogy = binary("xlogy", "aten.xlogy.Tensor")
 
 
 def div(input: Any, other: Any, *, rounding_mode: str | None = None) -> Tensor:
@@ -73,6 +78,7 @@ def pow(input: Any, exponent: Any) -> Tensor:
         return aten.pow.Tensor_Scalar(input, exponent)
     if isinstance(input, REALS) and isinstance(exponent, Tensor):
         return aten.pow.Scalar(input, exponent)
+    require_a_tensor("pow", input, exponent)
     return aten.pow.Tensor_Tensor(*as_tensors("pow", input, exponent))
 
 

@@ -12,6 +12,7 @@ from pi._core import deferred
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._functions.pointwise.approximation import Interpolant, horner
+from pi._functions.pointwise.normal import erfc
 from pi._functions.pointwise.operands import cast, real_function, require_tensors
 from pi._functions.pointwise.selection import where
 
@@ -113,7 +114,8 @@ def polygamma(n: int, input: Tensor) -> Tensor:
     return cast(result, x.dtype)
 
 
-def _incomplete_gamma(a: Tensor, x: Tensor, upper: bool) -> Tensor:
+@real_function
+def _incomplete_gamma(a: Tensor, x: Tensor, *, upper: bool) -> Tensor:
     """Integrates the lesser tail, over `t = x * exp(±u)`, with a double-exponential rule."""
     dtype = a.dtype
     a, x = cast(a, dtypes.float64), cast(x, dtypes.float64)  # The factor's exponent cancels.
@@ -132,17 +134,21 @@ def _incomplete_gamma(a: Tensor, x: Tensor, upper: bool) -> Tensor:
 
     tail = where((x == 0) | (a == math.inf) | (x == math.inf), 0.0, tail)
     result = where(is_low, 1 - tail, tail) if upper else where(is_low, tail, 1 - tail)
+    # For a huge order, Wilson and Hilferty's normal approximation is closer than the factor is.
+    score = ((((x - a) / a).log1p() / 3).expm1() + (9 * a).reciprocal()) * (4.5 * a).sqrt()
+    result = where((a > 1e7) & (a < math.inf), erfc(score if upper else -score) / 2, result)
+    result = where(a == 0, float(not upper), result)
     is_defined = (a >= 0) & (x >= 0) & ((a != x) | ((a > 0) & (a < math.inf)))
     return cast(where(is_defined, result, math.nan), dtype)
 
 
-@real_function
 def igamma(input: Tensor, other: Tensor) -> Tensor:
     """The regularized lower incomplete gamma function of order `input`, at `other`."""
+    require_tensors("igamma", input, other)
     return _incomplete_gamma(input, other, upper=False)
 
 
-@real_function
 def igammac(input: Tensor, other: Tensor) -> Tensor:
     """`1 - igamma(input, other)`, accurate where it is small."""
+    require_tensors("igammac", input, other)
     return _incomplete_gamma(input, other, upper=True)

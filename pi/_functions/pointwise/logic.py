@@ -19,7 +19,7 @@ logical_or = of_tensors("logical_or")
 logical_xor = of_tensors("logical_xor")
 
 bitwise_not = unary("bitwise_not")
-bitwise_and = overloaded("bitwise_and")
+bitwise_and = overloaded("bitwise_and", "either")
 bitwise_or = binary("bitwise_or", "aten.bitwise_or.Tensor")
 bitwise_xor = binary("bitwise_xor", "aten.bitwise_xor.Tensor")
 bitwise_left_shift = binary("bitwise_left_shift", "aten.bitwise_left_shift.Tensor")

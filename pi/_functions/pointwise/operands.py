@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from pi._core.tensor import Tensor
 from pi._core.value import ScalarValue
 
 Function = Callable[..., Tensor]
+Tensors = Literal["first", "either", "neither"]
 
 # What a `Scalar` operand of the dialect can be.
 REALS = (int, float, Symbolic, ScalarValue, np.integer, np.floating, np.bool_)
@@ -90,6 +91,7 @@ def real_function(formula: Function) -> Function:
         code = formula.__code__
         names = code.co_varnames[len(args) : code.co_argcount]
         operands = [*args, *(kwargs.pop(name) for name in names if name in kwargs)]
+        require_a_tensor(formula.__name__, *operands)
         tensors = as_tensors(formula.__name__, *operands)
         refuse_complex(formula.__name__, *tensors)
         dtype = dtypes.floating(scalars.result_type(*tensors))
@@ -109,8 +111,18 @@ def unary(name: str, op: str | None = None) -> Function:
     return named(name, f"Emits `{emitted}`.", function)
 
 
-def binary(name: str, on_tensors: str, on_number: str | None = None) -> Function:
-    """The function that emits one op for two tensors, and perhaps another for a number."""
+def require_a_tensor(name: str, *operands: Any) -> None:
+    if not any(isinstance(operand, Tensor) for operand in operands):
+        raise errors.TypeError(f"{name}: at least one operand must be a Tensor")
+
+
+def binary(
+    name: str, on_tensors: str, on_number: str | None = None, *, tensors: Tensors = "either"
+) -> Function:
+    """The function that emits one op for two tensors, and perhaps another for a number.
+
+    `tensors` says which operand cannot be a number.
+    """
 
     def function(input: Any, other: Any) -> Any:
         if isinstance(input, Tensor):
@@ -118,6 +130,10 @@ def binary(name: str, on_tensors: str, on_number: str | None = None) -> Function
                 return wrapper_of(on_tensors)(input, other)
             if on_number and isinstance(other, REALS):
                 return wrapper_of(on_number)(input, other)
+        elif tensors == "first":
+            require_tensors(name, input)
+        elif tensors == "either":
+            require_a_tensor(name, input, other)
         return wrapper_of(on_tensors)(*as_tensors(name, input, other))
 
     return named(name, f"Emits `{on_tensors}`.", function)
@@ -134,6 +150,6 @@ def of_tensors(name: str, op: str | None = None) -> Function:
     return named(name, f"Emits `{emitted}`.", function)
 
 
-def overloaded(name: str) -> Function:
+def overloaded(name: str, tensors: Tensors = "first") -> Function:
     """`binary`, for an op whose overloads are `Tensor` and `Scalar`."""
-    return binary(name, f"aten.{name}.Tensor", f"aten.{name}.Scalar")
+    return binary(name, f"aten.{name}.Tensor", f"aten.{name}.Scalar", tensors=tensors)

@@ -10,7 +10,7 @@ import numpy as np
 from pi._core.ops import wrapper_of
 from pi._core.tensor import Tensor
 from pi._functions.pointwise import arithmetic, logic, unary
-from pi._functions.pointwise.operands import NUMBERS, Function, named
+from pi._functions.pointwise.operands import NUMBERS, Function, named, require_tensors
 from pi._functions.publishing import in_place, tensor_methods
 
 Operator = Callable[[Any, Any], Tensor]
@@ -20,7 +20,9 @@ _OPERANDS = (Tensor, np.ndarray, *NUMBERS)
 def _forward(function: Function, on_tensors: str, on_number: str | None = None) -> Operator:
     """The common cases go straight to their ops, as these are the hottest calls there are."""
 
-    def method(self: Tensor, other: Any) -> Any:
+    def method(self: Any, other: Any) -> Any:
+        if not isinstance(self, Tensor):
+            require_tensors(function.__name__, self)
         if isinstance(other, Tensor):
             return wrapper_of(on_tensors)(self, other)
         if on_number and type(other) in (int, float):
@@ -54,7 +56,7 @@ class Operators:
     __mul__ = __rmul__ = _overloaded(arithmetic.mul)
     __truediv__ = __div__ = _overloaded(arithmetic.div)
     # PyTorch's own way, which rounds twice.
-    __rtruediv__ = __rdiv__ = _guarded(lambda self, other: unary.reciprocal(self) * other)
+    __rtruediv__ = __rdiv__ = _guarded(lambda self, other: self.reciprocal() * other)
     __floordiv__ = _guarded(arithmetic.floor_divide)
     __rfloordiv__ = _reflected(arithmetic.floor_divide)
     __mod__ = _overloaded(arithmetic.remainder)

@@ -8,7 +8,7 @@ from pi._base import dtypes, errors
 from pi._core import scalars
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
-from pi._functions.pointwise.operands import REALS, as_tensors, cast, of_tensors
+from pi._functions.pointwise.operands import REALS, as_tensors, cast, of_tensors, require_tensors
 
 maximum, minimum = of_tensors("maximum"), of_tensors("minimum")
 fmax, fmin = of_tensors("fmax"), of_tensors("fmin")
@@ -16,6 +16,7 @@ fmax, fmin = of_tensors("fmax"), of_tensors("fmin")
 
 def heaviside(input: Tensor, values: Tensor) -> Tensor:
     """0 where the input is negative, `values` where it is zero, and 1 where it is positive."""
+    require_tensors("heaviside", input, values)
     return aten.heaviside(input, values)
 
 
@@ -64,9 +65,11 @@ def clamp(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
 
 def clamp_min(input: Tensor, min: Any) -> Tensor:
     """Raises each element to at least `min`."""
+    require_tensors("clamp_min", input)
     return (aten.clamp_min.Tensor if isinstance(min, Tensor) else aten.clamp_min)(input, min)
 
 
 def clamp_max(input: Tensor, max: Any) -> Tensor:
     """Lowers each element to at most `max`."""
+    require_tensors("clamp_max", input)
     return (aten.clamp_max.Tensor if isinstance(max, Tensor) else aten.clamp_max)(input, max)

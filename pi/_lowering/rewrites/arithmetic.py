@@ -80,6 +80,19 @@ def exact_fmod(site: Site, self: Tensor, other: Any) -> Tensor:
     return copysign(abs(a) % abs(b), a)
 
 
+@rewrite(*ops("remainder.*"), targets=[STABLEHLO])
+def remainder_of_the_divisors_sign(site: Site, self: Tensor, other: Any) -> Tensor:
+    """It becomes `stablehlo.remainder`, which has the sign of the dividend."""
+    return self - (self // other if _is_integral(site) else (self / other).floor()) * other
+
+
+@rewrite("aten.addcmul", "aten.addcdiv", targets=TARGETS, priority=15)
+def scaled_update(site: Site, self: Tensor, a: Tensor, b: Tensor, value: Any) -> Tensor:
+    """The decomposition gives the product the shape of the sum, and refuses complex numbers."""
+    a = a if isinstance(value, int) and value == 1 else a * value
+    return self + (a * b if site.name == "aten.addcmul" else a / b)
+
+
 def _natural_power(base: Tensor, exponent: int) -> Tensor:
     if exponent < 2:
         return base if exponent else aten.ones_like(base)

@@ -141,8 +141,6 @@ _FORMULAS: dict[str, _Formula] = {
     "mul.*": _on_parts(lambda a, b, c, d: (a * c - b * d, a * d + b * c)),
     "div.*": _on_parts(_divide),
     "div.*_mode": lambda a, b, _: a / b,
-    "addcmul": lambda z, a, b, value: z + _scaled(a, value) * b,
-    "addcdiv": lambda z, a, b, value: z + _scaled(a, value) / b,
     "neg": _on_parts(lambda x, y: (-x, -y)),
     "abs absolute": _on_parts(hypot),
     "sgn": _on_parts(_sign),
@@ -202,3 +200,9 @@ def complex_by_parts(site: Site, *operands: Any) -> Tensor | None:
 def polar_by_parts(site: Site, length: Tensor, angle: Tensor) -> Tensor:
     """The conversion does not broadcast."""
     return cast(complex(length * angle.cos(), length * angle.sin()), site.result.dtype)
+
+
+@rewrite("aten.real")
+def real_part_of_a_real(site: Site, self: Tensor) -> Tensor | None:
+    """The conversion crashes on an operand that is not complex."""
+    return None if self.dtype.is_complex else self

@@ -49,7 +49,8 @@ def _working_dtype(site: Site, common: dtypes.dtype, keeps_factor: bool) -> dtyp
     if common is dtypes.complex32:
         return dtypes.complex64
     has_alpha = site.call.schema.parameters[-1].name == "alpha" and site.call.operands[-1] != 1
-    is_exact = site.name in _RIGHT_IN_16_BITS and not (has_alpha or keeps_factor)
+    truncates = site.name == "aten.div.Tensor_mode" and site.call.operands[2] == "trunc"
+    is_exact = (site.name in _RIGHT_IN_16_BITS or truncates) and not (has_alpha or keeps_factor)
     return common if is_exact and common.itemsize > 1 else dtypes.widened(common)
 
 
@@ -100,7 +101,7 @@ def numbers_in_the_dtype(site: Site, *operands: Any) -> Any:
     common = _common(site)
     if common.is_complex or common in dtypes.QUANTIZED:
         return None
-    if common.is_floating_point and site.name in _DIVISIONS:
+    if common.is_floating_point and (site.name in _DIVISIONS or "threshold" in site.name):
         return None
     if common is dtypes.float32 and site.name not in _COMPARISONS:
         return None  # The conversions round it.
