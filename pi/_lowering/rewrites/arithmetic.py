@@ -12,7 +12,7 @@ from pi._core.tensor import Tensor
 from pi._functions.pointwise import clamp, copysign, div, fmod, maximum, minimum, normal, where
 from pi._functions.pointwise.operands import as_tensors, cast, number_as
 from pi._infer.rules.pointwise import ops
-from pi._lowering.table import LINALG, TARGETS, Site, rewrite
+from pi._lowering.table import LINALG, STABLEHLO, TARGETS, Site, rewrite
 
 
 def _is_integral(site: Site) -> bool:
