@@ -92,7 +92,7 @@ def _convert(module: ir.Module, target: str) -> None:
 
 
 def _erase_unused(module: ir.Module) -> None:
-    """Passes keep some ops that nothing reads, such as sizes and empty tensors, then refuse them."""
+    """Passes keep some unused ops, such as sizes and empty tensors, and then refuse them."""
     for op in reversed([*reader.walk(module.body)]):
         schema = reader.schema_for(op)
         is_pure = schema is not None and not any(p.written for p in schema.parameters)

@@ -118,6 +118,7 @@ EXAMPLES = [
         strided.as_strided_scatter, lambda t, x, y: x.as_strided_scatter(y, [3], [4], 1), (M, V)
     ),
     Example(strided.diagonal_scatter, lambda t, x, y: x.diagonal_scatter(y, 1), (M, V)),
+    Example(strided.complex_triangle, lambda t, x: x.tril(1), (M.view(np.complex64),)),
     Example(strided.diagonal, lambda t, x: x.diagonal(-1, 2, 1), (X,), STABLEHLO),
     Example(strided.diag_embed, lambda t, x: x.diag_embed(-1, 2, 0), (M,), STABLEHLO),
     Example(strided.unfold, lambda t, x: x.unfold(2, x.shape[1], 2), (X,), dynamic=True),

@@ -30,10 +30,9 @@ def copying(view: Callable[..., Any]) -> Callable[..., Any]:
 
 def narrow_copy(input: Tensor, dim: int, start: IntLike, length: IntLike) -> Tensor:
     """A copy of what `narrow` gives."""
-    try:
-        return _copy(aten.narrow(input, dim, start, length))
-    except IndexError as error:  # PyTorch's two functions differ in their class of error.
-        raise errors.ShapeError(error.args[0]) from None
+    if dim >= input.ndim:  # Unlike in `narrow`, this is no IndexError in PyTorch.
+        raise errors.ShapeError(f"narrow_copy: {input._meta} has no dim {dim}")
+    return _copy(aten.narrow(input, dim, start, length))
 
 
 def rebinding(view: Callable[..., Tensor]) -> Callable[..., Tensor]:

@@ -99,7 +99,7 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
 
 def repeat_interleave(
     input: Tensor,
-    repeats: IntLike | Tensor | None = None,
+    repeats: Any = None,
     dim: int | None = None,
     *,
     output_size: IntLike | None = None,

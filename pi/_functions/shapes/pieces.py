@@ -63,7 +63,7 @@ def tensor_split(
     indices: Sequence[IntLike] | None = None,
 ) -> tuple[Tensor, ...]:
     """Views that meet at the listed indices; or so many views, as equal in size as can be."""
-    cuts = next((x for x in (indices_or_sections, sections, indices) if x is not None), None)
+    cuts: Any = next((x for x in (indices_or_sections, sections, indices) if x is not None), None)
     if isinstance(cuts, Tensor):
         if cuts.ndim > 1 or cuts.dtype is not dtypes.int64:
             raise errors.ShapeError(

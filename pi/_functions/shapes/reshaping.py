@@ -45,7 +45,7 @@ def squeeze(input: Tensor, dim: int | Sequence[int] | None = None) -> Tensor:
     """A view without the dims of size 1: all of them, or those among `dim`."""
     if dim is None:
         return aten.squeeze(input)
-    if not isinstance(dim, _SEQUENCES):
+    if not isinstance(dim, Sequence):
         return aten.squeeze(input, dim)
     result = input if dim else aten.alias(input)
     for one in sorted(wrap_dims(dim, input.ndim), reverse=True):

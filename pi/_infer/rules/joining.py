@@ -27,7 +27,8 @@ def _common_size(parts: Sequence[TensorMeta], dim: int) -> IntLike:
     for part in parts:
         if part.shape[dim] != parts[0].shape[dim]:
             raise errors.ShapeError(f"{parts[0]} and {part} must have the same size in dim {dim}")
-    return functools.reduce(simpler, (part.shape[dim] for part in parts))
+    sizes: list[IntLike] = [part.shape[dim] for part in parts]
+    return functools.reduce(simpler, sizes)
 
 
 def _common_rank(parts: Sequence[TensorMeta]) -> int:

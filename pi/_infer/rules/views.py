@@ -160,7 +160,7 @@ def from_the_front(position: IntLike, size: IntLike) -> IntLike:
     """A position along a dim, where a negative one counts from the end."""
     # `x[:-n]` differs in kind where n is 0, so a position of either sign needs arithmetic for both.
     negative = 1 if surely(position < 0) else sym_min(sym_max(-position, 0), 1)
-    return position + negative * size  # type: ignore[no-any-return]
+    return position + negative * size
 
 
 def clamp_bound(bound: IntLike | None, size: IntLike, default: IntLike) -> IntLike:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-
 from pi._base import dtypes, symbolic
 from pi._base.symbolic import Symbolic, same
 from pi._core.ops import aten

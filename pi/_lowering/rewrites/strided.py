@@ -94,3 +94,11 @@ def dynamic_triangle(site: Site, self: Tensor, diagonal: IntLike) -> Tensor | No
     distance = aten.sub(aten.arange(columns), aten.unsqueeze(aten.arange(rows), 1))
     kept = (aten.le if site.name == "aten.tril" else aten.ge)(distance, diagonal)
     return aten.where(kept, self, aten.new_zeros(self, []))
+
+
+@rewrite("aten.tril", "aten.triu", priority=1)
+def complex_triangle(site: Site, self: Tensor, diagonal: IntLike) -> Tensor | None:
+    """The conversion crashes as it makes a complex zero."""
+    if not self.dtype.is_complex:
+        return None
+    return aten.complex(site.again(aten.real(self)), site.again(aten.imag(self)))
