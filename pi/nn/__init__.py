@@ -1,5 +1,8 @@
 """Layers and containers, with PyTorch's names, arguments and `state_dict` keys."""
 
+import typing as _typing
+
+from pi._base import errors as _errors
 from pi.nn import functional as functional
 from pi.nn import init as init
 from pi.nn import parameter as parameter
@@ -28,3 +31,8 @@ from pi.nn._parameter import Buffer as Buffer
 from pi.nn._parameter import Parameter as Parameter
 from pi.nn._parameter import UninitializedBuffer as UninitializedBuffer
 from pi.nn._parameter import UninitializedParameter as UninitializedParameter
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> _typing.NoReturn:
+        raise _errors.MissingNameError("module 'pi.nn'", name, globals())

@@ -137,9 +137,11 @@ def _record(entry, sample, training):
 def _samples(entry):
     import torch
 
+    # These entries give float64 random samples, and PyTorch wants an input to match.
+    dtype = torch.float64 if "FractionalMaxPool" in entry.name else torch.float32
     for training in (True, False) if entry.train_and_eval_differ else (True,):
         torch.manual_seed(0)
-        options = {"device": "cpu", "dtype": torch.float32, "requires_grad": False}
+        options = {"device": "cpu", "dtype": dtype, "requires_grad": False}
         inputs = [*entry.module_inputs_func(entry, **options, training=training)]
         if entry.module_error_inputs_func and training:
             errors = entry.module_error_inputs_func(entry, **options, training=training)

@@ -202,3 +202,10 @@ def test_lazy_modules_take_shapes_from_an_export_or_a_checkpoint():
     other.load_state_dict(state)
     expected = pi.export(other, (SPEC,)).compile("reference")(x)
     assert_close(program.compile("reference", parameters=state)(x), expected)
+
+
+def test_every_layer_of_pytorch_is_there():
+    layers = [name for name, x in vars(torch.nn).items() if isinstance(x, type)]
+    assert [name for name in layers if not hasattr(nn, name)] == ["DataParallel"]
+    with pytest.raises(AttributeError, match="nearest name is 'Linear'"):
+        nn.Liner(1, 1)
