@@ -156,12 +156,6 @@ def view_with_a_dynamic_size(site: Site, self: Tensor, sizes: Shape) -> Tensor |
     return None if is_constant or static.count(-1) > 1 else aten.view(self, static)
 
 
-@rewrite("aten.unflatten.int", targets=TARGETS)
-def unflatten_from_the_end(site: Site, self: Tensor, dim: int, sizes: Shape) -> Tensor | None:
-    """Where a size is 1 it becomes an `unsqueeze`, which counts a negative dim differently."""
-    return site.again(self, dim + self.ndim) if dim < 0 else None
-
-
 @rewrite("aten.squeeze", "aten.squeeze.dim", "prims.squeeze", targets=TARGETS)
 def squeeze_of_dynamic_dims(site: Site, self: Tensor, dims: Any = None) -> Tensor | None:
     """A dynamic dim is taken to be 1, even where the result's type keeps it."""
