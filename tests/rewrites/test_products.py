@@ -8,33 +8,20 @@ MATRIX, BATCH = randn(3, 3), randn(2, 3, 3)
 
 EXAMPLES = [
     Example(products.empty_contraction, lambda t, x: x @ x.T, (randn(2, 0),), target="tosa"),
-    Example(products.complex_product, lambda t, z: z @ z, (randn(2, 2, dtype="complex64"),)),
     Example(
         products.product_of_bytes, lambda t, x: x @ x, (randint(3, 3, high=99, dtype="uint8"),)
     ),
-    Example(products.product_with_a_vector, lambda t, x: x.dot(x), (randint(3, dtype="int32"),)),
     Example(products.matmul_without_broadcasting, lambda t, x, y: x @ y, (BATCH, randn(3))),
+    Example(
+        products.outer_by_broadcasting, lambda t, z: z.outer(z), (randn(2, dtype="complex64"),)
+    ),
     Example(products.linear_with_any_bias, lambda t, x: t.ops.aten.linear(x, x, x), (MATRIX,)),
     Example(
         products.product_and_sum,
         lambda t, x, y: t.addmm(x, y, y, beta=0),
         (np.full(3, np.nan, np.float32), MATRIX),
     ),
-    Example(products.einsum_as_products, lambda t, x: t.einsum("ii,ij->j", x, x), (MATRIX,)),
-    Example(
-        products.trilinear_as_products,
-        lambda t, x: t.ops.aten._trilinear(x, x, x, [0], [1], [2], [1]),
-        (randint(3, 3, dtype="int32"),),
-    ),
-    Example(
-        products.bilinear_as_products,
-        lambda t, x, w: t.ops.aten.bilinear(x, x, w),
-        (randn(4, 5, 3), BATCH),
-        dynamic=True,
-    ),
-    Example(
-        products.cross_by_components, lambda t, x, y: t.linalg.cross(x, y), (MATRIX[:1], MATRIX)
-    ),
+    Example(products.einsum_as_products, lambda t, x: t.einsum("...j,...j", x[0], x), (BATCH,)),
     Example(
         products.scaled_product,
         lambda t, x, s: t._scaled_mm(x, x.t(), s, s, out_dtype=t.float32),

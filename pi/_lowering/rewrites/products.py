@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 from pi._base import dtypes, errors
-from pi._base.size import wrap_dims
 from pi._base.symbolic import same
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
@@ -15,14 +14,12 @@ from pi._functions.linear_algebra.products import scaled_sum
 from pi._infer import equations
 from pi._lowering.table import LINALG, TARGETS, Site, rewrite
 
-_PRODUCTS = ("aten.mm", "aten.bmm", "aten.matmul")
-
 
 def _widened(x: Tensor) -> Tensor:
     return x.to(dtypes.widened(x.dtype))
 
 
-@rewrite(*_PRODUCTS, "aten.mv", "aten.dot", priority=2)
+@rewrite("aten.mm", "aten.bmm", "aten.matmul", "aten.mv", "aten.dot")
 def empty_contraction(site: Site, self: Tensor, _: Tensor) -> Tensor | None:
     """Conversions refuse or crash on a sum of no products."""
     if not same(self.shape[-1], 0):
@@ -30,27 +27,12 @@ def empty_contraction(site: Site, self: Tensor, _: Tensor) -> Tensor | None:
     return aten.zeros(site.result.shape, dtype=site.result.dtype)
 
 
-@rewrite(*_PRODUCTS, priority=1)
-def complex_product(site: Site, self: Tensor, other: Tensor) -> Tensor | None:
-    """The conversions cannot make a complex zero to start the sum from."""
-    if not self.dtype.is_complex:
-        return None
-    a, b, c, d = aten.real(self), aten.imag(self), aten.real(other), aten.imag(other)
-    return aten.complex(site.again(a, c) - site.again(b, d), site.again(a, d) + site.again(b, c))
-
-
 @rewrite("aten.mm", "aten.bmm")
 def product_of_bytes(site: Site, self: Tensor, other: Tensor) -> Tensor | None:
     """The conversion crashes as it narrows the sums to 8 bits."""
-    if self.dtype not in (dtypes.uint8, dtypes.int8):
+    if site.result.dtype not in (dtypes.uint8, dtypes.int8):
         return None
     return site.again(self.int(), other.int()).to(self.dtype)
-
-
-@rewrite("aten.mv", "aten.dot")
-def product_with_a_vector(site: Site, self: Tensor, vector: Tensor) -> Tensor:
-    """`dot` rounds each product to its operands' dtype, and widens integers."""
-    return aten.mm(self if self.ndim == 2 else self[None], vector[:, None]).view(site.result.shape)
 
 
 @rewrite("aten.matmul", targets=[LINALG])
@@ -61,6 +43,12 @@ def matmul_without_broadcasting(site: Site, self: Tensor, other: Tensor) -> Tens
     labels = [*range(2 - max(self.ndim, other.ndim), 0), "row", "column"]
     output = [label for label in labels if label in left or label in right]
     return contract([Term(self, left), Term(other, right)], output)
+
+
+@rewrite("aten.outer")
+def outer_by_broadcasting(site: Site, self: Tensor, vec2: Tensor) -> Tensor:
+    """The conversion crashes on complex numbers."""
+    return self.unsqueeze(1) * vec2
 
 
 @rewrite("aten.linear", targets=TARGETS)
@@ -87,39 +75,10 @@ def product_and_sum(
 
 @rewrite("aten.einsum", targets=TARGETS)
 def einsum_as_products(site: Site, equation: str, operands: tuple[Tensor, ...], _: Any) -> Tensor:
-    """The decomposition mistakes repeated letters, broadcasting and dynamic sizes."""
+    """The decomposition mistakes or refuses broadcasting, traces and most ellipses."""
     inputs, output = equations.parse(equation, [x.ndim for x in operands])
     tensors = [x.to(site.result.dtype) for x in operands]
     return contract([Term(*pair) for pair in zip(tensors, inputs, strict=True)], output)
-
-
-@rewrite("aten._trilinear", targets=TARGETS)
-def trilinear_as_products(site: Site, *operands: Any) -> Tensor:
-    """The decomposition multiplies everything out before it sums, and widens integers."""
-    tensors, expansions, summed = operands[:3], operands[3:6], operands[6]
-    rank = tensors[0].ndim + len(expansions[0])
-
-    def others(dims: list[int]) -> list[int]:
-        return [dim for dim in range(rank) if dim not in wrap_dims(dims, rank)]
-
-    terms = [Term(x, others(added)) for x, added in zip(tensors, expansions, strict=True)]
-    return contract(terms, others(summed))
-
-
-@rewrite("aten.bilinear", targets=TARGETS)
-def bilinear_as_products(
-    site: Site, input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None
-) -> Tensor:
-    """The decomposition is that of `_trilinear`, behind views that fail on dynamic sizes."""
-    product = aten.einsum("...i,oij,...j->...o", [input1, weight, input2])
-    return product if bias is None else product + bias
-
-
-@rewrite("aten.linalg_cross", targets=TARGETS)
-def cross_by_components(site: Site, self: Tensor, other: Tensor, dim: int) -> Tensor:
-    """The decomposition gives its slices the wrong types when the operands broadcast."""
-    (a, b, c), (x, y, z) = ([v.narrow(dim, at, 1) for at in range(3)] for v in (self, other))
-    return aten.cat([b * z - c * y, c * x - a * z, a * y - b * x], dim)
 
 
 @rewrite("aten._scaled_mm", targets=[LINALG])
