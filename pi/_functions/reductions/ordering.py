@@ -6,14 +6,13 @@ import math
 from typing import Any
 
 from pi._base import dtypes, errors
-from pi._base.size import wrap_dim
 from pi._base.symbolic import same
 from pi._core import scalars
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._core.trace import require
 from pi._functions.publishing import named_results
-from pi._functions.reductions.dims import cast, positions, require_values
+from pi._functions.reductions.dims import cast, positions, reduced, require_values
 from pi._functions.reductions.scans import cummax
 
 _INTERPOLATIONS = ("linear", "lower", "higher", "midpoint", "nearest")
@@ -107,9 +106,11 @@ def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> Any:
 
 def _fractions(name: str, input: Tensor, q: Tensor | float) -> Tensor:
     refusal = f"{name}: q must be in [0, 1]"
-    if not isinstance(q, Tensor):
-        require(q >= 0 and q <= 1, f"{refusal}, but is {q}")
+    if isinstance(q, (int, float)):
+        require(0 <= q <= 1, f"{refusal}, but is {q}")
         return scalars.to_tensor(q, input.dtype)
+    if not isinstance(q, Tensor):
+        raise errors.TypeError(f"{name}: q must be a float or a tensor, not {type(q).__name__}")
     require(q.ndim <= 1, f"{name}: q must be a number or a vector, not {q._meta}")
     if q.dtype is not input.dtype:
         raise errors.DTypeError(f"{name}: q {q._meta} must have the dtype of input {input._meta}")
@@ -126,8 +127,8 @@ def _quantile(
         raise errors.RuntimeError(f"{name}: interpolation must be one of {_INTERPOLATIONS}")
     require(input.numel() > 0, f"{name}: {input._meta} is empty")
     q = _fractions(name, input, q)
-    whole = dim is None or wrap_dim(dim, input.ndim) == input.ndim
-    values = aten.sort(input.flatten() if whole else input.movedim(dim, -1))[0]
+    dims = reduced(input, dim)
+    values = aten.sort(input.movedim(dims[0], -1) if len(dims) == 1 else input.flatten())[0]
 
     size, numbers = values.shape[-1], (~aten.isnan(values)).sum(-1, keepdim=True)
     rank = _with_a_dim(q) * (numbers - 1).clamp_min(0)
@@ -142,9 +143,7 @@ def _quantile(
         result = at(below).lerp(at(above), rank - below if interpolation == "linear" else 0.5)
     else:
         result = at({"lower": below, "higher": above}.get(interpolation, rank).round())
-    for kept in (
-        (range(input.ndim) if whole else [wrap_dim(dim or 0, input.ndim)]) if keepdim else ()
-    ):
+    for kept in dims if keepdim else ():
         result = result.unsqueeze(kept)
     return result.movedim(-1, 0) if q.ndim else result.squeeze(-1)
 

@@ -25,7 +25,7 @@ def running(combine: Callable[..., Any], dim: int, *parts: Tensor) -> list[Tenso
         pairs = zip(combined, totals, strict=True)
         return 2 * reach, *(aten.where(reaches, new, old) for new, old in pairs)
 
-    state = (1, *parts)
+    state: tuple[Any, ...] = (1, *parts)
     if isinstance(size, int):
         while state[0] < size:
             state = double(*state)

@@ -205,7 +205,7 @@ def cov(
         weighted = centred * weights
         lost = 1 if aweights is None else (weights * aweights).sum() / total
         freedom = (total - correction * lost).clamp_min(0)
-    covariances = aten.mm(centred, weighted.t().conj()) / freedom
+    covariances: Tensor = aten.mm(centred, weighted.t().conj()) / freedom
     return covariances.view(()) if same(rows.shape[0], 1) else covariances
 
 
