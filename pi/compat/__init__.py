@@ -33,5 +33,6 @@ def install() -> None:
     """Makes `import torch` give pi for the rest of the process."""
     if sys.modules.setdefault("torch", pi) is not pi:
         raise errors.RuntimeError("PyTorch is already imported: call pi.compat.install() first")
+    vars(pi)["torch"] = pi  # PyTorch imports itself, and some code says `torch.torch`.
     if not any(isinstance(finder, _Aliases) for finder in sys.meta_path):
         sys.meta_path.insert(0, _Aliases())

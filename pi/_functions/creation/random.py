@@ -9,6 +9,7 @@ from typing import Any
 
 from pi._base import dtypes, errors
 from pi._base.size import Shape
+from pi._base.symbolic import same
 from pi._core import _C, aliasing, deferred, trace
 from pi._core.generator import Generator, default_generator
 from pi._core.ops import aten
@@ -194,9 +195,15 @@ def multinomial(
     replacement: bool = False,
     *,
     generator: Generator | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Indices into each row, drawn in proportion to its weights."""
-    return aten.multinomial(input, num_samples, replacement, generator=generator)
+    drawn = aten.multinomial(input, num_samples, replacement, generator=generator)
+    if out is None:
+        return drawn
+    if out.dtype is not drawn.dtype:
+        raise errors.DTypeError(f"multinomial: out must be int64, but is {out._meta}")
+    return (aliasing.write if same(out.shape, drawn.shape) else aliasing.rebind)(out, drawn)
 
 
 def uniform_(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
