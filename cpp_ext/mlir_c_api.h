@@ -10,6 +10,7 @@ extern "C" {
 struct MlirAttribute { const void *ptr; };
 struct MlirBlock { void *ptr; };
 struct MlirContext { void *ptr; };
+struct MlirDialect { void *ptr; };
 struct MlirIdentifier { const void *ptr; };
 struct MlirLocation { const void *ptr; };
 struct MlirOperation { void *ptr; };
@@ -44,12 +45,16 @@ struct MlirOperationState {
   bool enableResultTypeInference;
 };
 
+MlirDialect mlirContextGetOrLoadDialect(MlirContext, MlirStringRef);
 MlirIdentifier mlirIdentifierGet(MlirContext, MlirStringRef);
 
 MlirLocation mlirLocationFileLineColGet(MlirContext, MlirStringRef, unsigned line, unsigned column);
 MlirLocation mlirLocationNameGet(MlirContext, MlirStringRef, MlirLocation child);
 MlirLocation mlirLocationUnknownGet(MlirContext);
 
+MlirType mlirFunctionTypeGet(MlirContext, intptr_t nInputs, const MlirType *inputs,
+                             intptr_t nResults, const MlirType *results);
+MlirType mlirValueGetType(MlirValue);
 MlirType mlirTypeParseGet(MlirContext, MlirStringRef);
 
 MlirAttribute mlirBoolAttrGet(MlirContext, int);
@@ -65,9 +70,14 @@ MlirOperationState mlirOperationStateGet(MlirStringRef name, MlirLocation);
 void mlirOperationStateAddAttributes(MlirOperationState *, intptr_t, const MlirNamedAttribute *);
 void mlirOperationStateAddOperands(MlirOperationState *, intptr_t, const MlirValue *);
 void mlirOperationStateAddResults(MlirOperationState *, intptr_t, const MlirType *);
+void mlirOperationStateAddOwnedRegions(MlirOperationState *, intptr_t, const MlirRegion *);
 MlirOperation mlirOperationCreate(MlirOperationState *);
 MlirValue mlirOperationGetResult(MlirOperation, intptr_t);
+void mlirOperationSetAttributeByName(MlirOperation, MlirStringRef, MlirAttribute);
 
+MlirRegion mlirRegionCreate();
+MlirValue mlirBlockAddArgument(MlirBlock, MlirType, MlirLocation);
+MlirOperation mlirBlockGetParentOperation(MlirBlock);
 /// A null reference means the start of the block.
 void mlirBlockInsertOwnedOperationAfter(MlirBlock, MlirOperation reference, MlirOperation);
 /// A null reference means the end of the block.

@@ -213,7 +213,30 @@ py::list Trace::create(const std::string &name, py::iterable operands, py::itera
   return results;
 }
 
-void Trace::declareExternal(py::handle symbols, py::str symbol, py::str parameter,
+py::object Trace::addArgument(py::str name, py::handle meta) {
+  MlirLocation location = mlirLocationNameGet(context, stringRef(utf8(name)), locate(py::none()));
+  argumentTypes.push_back(type(meta.attr("text")));
+  py::object argument = makeValue(hooks.Tensor, meta, self,
+                                  mlirBlockAddArgument(entry, argumentTypes.back(), location));
+  note(cellOf(argument));
+  return argument;
+}
+
+void Trace::returnValues(py::iterable values) {
+  std::vector<MlirValue> operands;
+  std::vector<MlirType> results;
+  for (py::handle value : values) {
+    operands.push_back(resolve(value).value);
+    results.push_back(mlirValueGetType(operands.back()));
+  }
+  emit("func.return", locate(py::none()), operands, {}, Place::Body);
+  MlirType signature = mlirFunctionTypeGet(context, argumentTypes.size(), argumentTypes.data(),
+                                           results.size(), results.data());
+  mlirOperationSetAttributeByName(mlirBlockGetParentOperation(entry), stringRef("function_type"),
+                                  mlirTypeAttrGet(signature));
+}
+
+void Trace::declareExternal(py::handle symbols, py::handle ahead, py::str symbol, py::str parameter,
                             py::handle meta) {
   MlirType builtin = type(meta.attr("builtin_text"));
   std::string_view text = utf8(parameter);
@@ -224,7 +247,8 @@ void Trace::declareExternal(py::handle symbols, py::str symbol, py::str paramete
                      {named("sym_name", mlirStringAttrGet(context, stringRef(utf8(symbol)))),
                       named("sym_visibility", mlirStringAttrGet(context, stringRef("private"))),
                       named("type", mlirTypeAttrGet(builtin)), named("value", value)});
-  mlirBlockInsertOwnedOperationBefore(unwrap<MlirBlock>(symbols), {}, global);
+  mlirBlockInsertOwnedOperationBefore(unwrap<MlirBlock>(symbols), unwrap<MlirOperation>(ahead),
+                                      global);
 }
 
 py::object Trace::loadGlobal(py::str symbol, py::handle meta, bool isMutable) {
@@ -283,6 +307,8 @@ void Trace::bind(py::module_ &module) {
       .def("_forget_notes", [](Trace &trace) { trace.notes = {}; })
       .def("note", [](Trace &trace, py::handle cell) { trace.note(asCell(cell)); })
       .def("_create", &Trace::create)
+      .def("add_argument", &Trace::addArgument)
+      .def("return_values", &Trace::returnValues)
       .def("declare_external", &Trace::declareExternal)
       .def("load_global", &Trace::loadGlobal);
 
@@ -300,8 +326,23 @@ void Trace::bind(py::module_ &module) {
   });
   module.def("is_grad_enabled", [] { return threadState().gradEnabled; });
   module.def("set_grad_enabled", [](bool enabled) { threadState().gradEnabled = enabled; });
-  module.def("load_dialects", [](py::handle context) {
+
+  // These, like `add_argument` and `return_values`, are here because `torch_mlir.ir` imports a
+  // dialect's Python module on first seeing one of its ops or types, which outlasts a whole trace.
+  module.def("load_torch_dialects", [](py::handle context) {
     torchMlirRegisterAllDialects(unwrap<MlirContext>(context));
+  });
+  module.def("load_dialect", [](py::handle context, py::str name) {
+    mlirContextGetOrLoadDialect(unwrap<MlirContext>(context), stringRef(utf8(name)));
+  });
+  module.def("append_function", [](py::handle body, py::handle loc) {
+    MlirOperationState state =
+        mlirOperationStateGet(stringRef("func.func"), unwrap<MlirLocation>(loc));
+    MlirRegion region = mlirRegionCreate();
+    mlirOperationStateAddOwnedRegions(&state, 1, &region);
+    MlirOperation function = mlirOperationCreate(&state);
+    mlirBlockInsertOwnedOperationBefore(unwrap<MlirBlock>(body), {}, function);
+    return wrap(function);
   });
 }
 

@@ -54,7 +54,10 @@ private:
   MlirValue constant(py::handle object, Kind kind, MlirLocation location);
   py::list create(const std::string &name, py::iterable operands, py::iterable metas,
                   py::dict attributes, bool prologue, py::handle loc);
-  void declareExternal(py::handle symbols, py::str symbol, py::str parameter, py::handle meta);
+  py::object addArgument(py::str name, py::handle meta);
+  void returnValues(py::iterable values);
+  void declareExternal(py::handle symbols, py::handle ahead, py::str symbol, py::str parameter,
+                       py::handle meta);
   py::object loadGlobal(py::str symbol, py::handle meta, bool isMutable);
 
   py::object owner; ///< The `torch_mlir.ir.Context`.
@@ -74,6 +77,7 @@ private:
   std::unordered_map<std::string, MlirValue> constants; ///< All others, by kind and bytes.
   std::map<std::string, MlirType, std::less<>> typesByText;
   std::unordered_map<PyObject *, std::pair<py::object, MlirType>> typesByIdentity;
+  std::vector<MlirType> argumentTypes;
   std::vector<Note> notes;
   std::optional<std::vector<MlirOperation>> record;
 };

@@ -16,11 +16,11 @@ def new_context() -> ir.Context:
     context.enable_multithreading(False)
     prepare(context)
     context.append_dialect_registry(_mlir_libs.get_dialect_registry())
-    context.dialects["ml_program"]
+    _C.load_dialect(context, "ml_program")
     return context
 
 
 def prepare(context: ir.Context) -> None:
-    _C.load_dialects(context)
+    _C.load_torch_dialects(context)
     # IREE's `#flow.parameter.named` marks external weights.
     context.allow_unregistered_dialects = True

@@ -83,8 +83,6 @@ def finish(
     weights: Weights,
 ) -> Program:
     weights.declare_state()
-    for function in [op for op in module.body.operations if op.operation.name == "func.func"]:
-        module.body.append(function)  # IREE needs a mutable global to come before its uses.
     tied = (names for names in weights.survey.weights.values() if len(names) > 1)
     aliases = {names[0]: names[1:] for names in tied if names[0] in weights.parameters}
     made = Signature(entries, sizes.dims, weights.parameters, aliases)

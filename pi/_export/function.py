@@ -30,24 +30,21 @@ class FunctionTrace(Trace):
         inputs: Sequence[tuple[Port, TensorMeta]],
         weights: Weights,
     ) -> None:
-        self._types = [ir.Type.parse(meta.text) for _, meta in inputs]
-        self._function = ir.Operation.create(
-            "func.func", regions=1, ip=ir.InsertionPoint(module.body)
+        self._function = ir.Operation._CAPICreate(
+            _C.append_function(module.body, ir.Location.current)
         )
         self._function.attributes["sym_name"] = ir.StringAttr.get(name)
-        locations = [ir.Location.name(port.name) for port, _ in inputs]
-        super().__init__(
-            module, self._function.regions[0].blocks.append(*self._types, arg_locs=locations)
-        )
+        super().__init__(module, self._function.regions[0].blocks.append())
+        if weights.first_function is None:
+            weights.first_function = self._function
         self.module_paths = dict(weights.survey.paths)
         self._weights = weights
         self._ports = [port for port, _ in inputs]
         self._checks: list[tuple[Any, str]] = []
         self._rebound: list[tuple[Tensor, _C.Cell]] = []
-        self.arguments: list[Tensor] = [
-            self.wrap(value, meta)
-            for value, (_, meta) in zip(self.entry.arguments, inputs, strict=True)
-        ]
+        self.arguments = [self.add_argument(port.name, meta) for port, meta in inputs]
+        for argument in self.arguments:
+            self.bind_sizes(argument)
         self._argument_cells = [argument._cell for argument in self.arguments]
 
     def replays(self, view: _C.Cell) -> bool:
@@ -102,12 +99,9 @@ class FunctionTrace(Trace):
             if cell.version:
                 returned.append((port.name, Tensor._of(cell), "written"))
 
-        values = [tensor._ir() for _, tensor, _ in returned]
+        self.return_values([tensor for _, tensor, _ in returned])
         results = tuple(port_of(name, tensor._meta, kind) for name, tensor, kind in returned)
-        ir.Operation.create("func.return", operands=values, ip=self.insertion_point())
-        function_type = ir.FunctionType.get(self._types, [value.type for value in values])
         attributes = self._function.attributes
-        attributes["function_type"] = ir.TypeAttr.get(function_type)
         if self._ports:
             attributes["arg_attrs"] = _marks("pi.name", [port.name for port in self._ports])
         if any(written := [port.name if port.kind == "written" else None for port in results]):

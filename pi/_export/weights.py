@@ -30,6 +30,8 @@ class Weights:
         self.parameters: dict[str, Port] = {}
         # What an earlier attempt at the same export found to be state.
         self.known_state: set[_C.Cell] = set()
+        # Globals go ahead of it: IREE needs a mutable one to come before its uses.
+        self.first_function: ir.Operation | None = None
         self._body, self._context = module.body, module.context
         self._taken = set(reserved)
         self._symbols: dict[_C.Cell, str] = {}
@@ -51,8 +53,9 @@ class Weights:
         if names and self.mode == "external":
             if cell not in self._symbols:
                 self.parameters[names[0]] = port_of(names[0], cell.meta, "weight")
+                symbol = self._symbol(cell, names[0])
                 marker = f'parameter.named<"model"::"{_escaped(names[0])}">'
-                trace.declare_external(self._body, self._symbol(cell, names[0]), marker, cell.meta)
+                trace.declare_external(self._body, self.first_function, symbol, marker, cell.meta)
             loaded = trace.load_global(self._symbols[cell], cell.meta, False)
         else:
             if cell not in self._literals:
@@ -135,7 +138,7 @@ def _reload(value: ir.Value, symbol: str, builtin_type: ir.Type) -> None:
 
 def _escaped(name: str) -> str:
     """A name as the inside of an MLIR string."""
-    if name.replace(".", "_").isidentifier() and name.isascii():
+    if name.isascii() and name.isprintable() and '"' not in name and "\\" not in name:
         return name
     return "".join(
         chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:02X}" for b in name.encode()
