@@ -122,3 +122,13 @@ def test_long_chains_of_views_and_recipes_need_no_deep_stack():
         view, total = view.view(3), total + 1
     assert_close(total.numpy(), view.numpy() + 20000)
     del view, total
+
+
+def test_random_numbers_come_at_once_after_a_huge_deferred_model():
+    def draws():
+        nn.Linear(10**6, 10**6)
+        return pi.rand(1000).numpy(), pi.rand(1000).numpy()
+
+    first, second = in_child(draws, timeout=30)
+    assert abs(first.mean() - 0.5) < 0.05
+    assert (first != second).all()

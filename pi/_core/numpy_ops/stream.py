@@ -13,6 +13,9 @@ from pi._core.generator import Cursor
 
 # The twister can only be run forwards, so its state is kept about this often.
 _WORDS_BETWEEN_MARKS = 2**20
+# Running further than this would take seconds, and after a huge deferred model, hours. From here
+# on the stream is no longer PyTorch's: each stretch has a twister of its own.
+_FARTHEST, _STRETCH = 2**30, 2**24
 _lock = threading.Lock()
 
 
@@ -25,6 +28,11 @@ def _marks(seed: int) -> list[tuple[int, Any]]:
 def words(cursor: Cursor, count: int) -> Any:
     """The next `count` words of 32 bits."""
     twister = np.random.MT19937(0)
+    if cursor.position >= _FARTHEST:
+        stretch, offset = divmod(cursor.position, _STRETCH)
+        twister = np.random.MT19937([cursor.seed % 2**64, stretch])
+        twister.random_raw(offset, output=False)
+        return np.random.Generator(twister).integers(2**32, size=count, dtype=np.uint32)
     with _lock:
         marks = _marks(cursor.seed)
         at = bisect.bisect(marks, cursor.position, key=lambda mark: mark[0])
