@@ -72,18 +72,6 @@ def slopes_by_channel(site: Site, self: Tensor, weight: Tensor) -> Tensor:
     return where(self > 0, self, self * slopes)
 
 
-@rewrite("aten.rrelu", "aten.rrelu_with_noise_functional", targets=TARGETS)
-def random_slopes(site: Site, self: Tensor, *options: Any) -> Any:
-    """The decomposition draws one slope for all elements, and gives the wrong noise."""
-    *noise, lower, upper, training, generator = options
-    if training:
-        slopes = where(self <= 0, aten.uniform(self, lower, upper, generator=generator), 1.0)
-        result, noise = self * slopes, [slopes.to(x.dtype) for x in noise]
-    else:
-        result = aten.leaky_relu(self, (lower + upper) / 2)
-    return [result, *noise]
-
-
 def _leaky_slope(grad: Tensor, x: Tensor, slope: Any, is_result: bool) -> Tensor:
     return where(x > 0, grad, grad * slope)
 

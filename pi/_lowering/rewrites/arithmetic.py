@@ -12,7 +12,7 @@ from pi._core.tensor import Tensor
 from pi._functions.pointwise import clamp, copysign, div, fmod, maximum, minimum, normal, where
 from pi._functions.pointwise.operands import as_tensors, cast, number_as
 from pi._infer.rules.pointwise import ops
-from pi._lowering.table import LINALG, STABLEHLO, TARGETS, Site, rewrite
+from pi._lowering.table import LINALG, STABLEHLO, TARGETS, TOSA, Site, rewrite
 
 
 def _is_integral(site: Site) -> bool:
@@ -29,12 +29,6 @@ def integer_negation(site: Site, self: Tensor) -> Tensor | None:
 def reciprocal_of_zero(site: Site, self: Tensor) -> Tensor:
     """The conversion asserts that no element is zero or NaN."""
     return div(1, self)
-
-
-@rewrite(*ops("floor ceil round"))
-def rounding_of_integers(site: Site, self: Tensor) -> Tensor | None:
-    """Only floats are rounded."""
-    return self if _is_integral(site) else None
 
 
 @rewrite("aten.trunc", "aten.fix", targets=TARGETS)
@@ -78,6 +72,12 @@ def exact_fmod(site: Site, self: Tensor, other: Any) -> Tensor:
     if _is_integral(site):
         return a - div(a, b, rounding_mode="trunc") * b
     return copysign(abs(a) % abs(b), a)
+
+
+@rewrite("aten.remainder.Scalar", targets=TARGETS, priority=-1)
+def remainder_of_a_constant(site: Site, self: Tensor, other: Any) -> Tensor:
+    """That of a constant is folded with the sign of the dividend."""
+    return self % number_as(other, self.dtype)
 
 
 @rewrite(*ops("remainder.*"), targets=[STABLEHLO])
@@ -185,26 +185,20 @@ def upper_bounds(site: Site, self: Tensor, high: Tensor) -> Tensor:
 
 @rewrite("aten.fmax", "aten.fmin", targets=TARGETS)
 def extremum_of_numbers(site: Site, self: Tensor, other: Tensor) -> Tensor:
-    """No pass takes it."""
+    """The decomposition does not broadcast."""
     loses = self < other if site.name == "aten.fmax" else self > other
     return where(loses | (self != self), other, self)
 
 
-@rewrite("aten.heaviside", targets=TARGETS)
-def step_of_nan(site: Site, self: Tensor, values: Tensor) -> Tensor:
-    """The decomposition mistakes the dtypes and shapes of its steps."""
-    return where(self == 0, values, cast(self > 0, self.dtype))
-
-
-@rewrite("aten.signbit", targets=TARGETS)
+@rewrite("aten.signbit", targets=[LINALG, TOSA])
 def sign_bit(site: Site, self: Tensor) -> Tensor:
-    """The decomposition reinterprets bits, which only StableHLO can do."""
+    """The decomposition reinterprets bits, which TOSA cannot do, and linalg only at length."""
     return (self < 0) | (div(1, self) < 0) if self.dtype.is_floating_point else self < 0
 
 
-@rewrite("aten.copysign.Tensor", targets=TARGETS)
+@rewrite("aten.copysign.Tensor", targets=[LINALG, TOSA])
 def copied_sign(site: Site, self: Tensor, other: Tensor) -> Tensor:
-    """The decomposition reinterprets bits, which only StableHLO can do."""
+    """The decomposition reinterprets bits, which TOSA cannot do, and linalg only at length."""
     return where(other.signbit(), -abs(self), abs(self))
 
 
@@ -251,15 +245,6 @@ def interpolation(site: Site, self: Tensor, end: Tensor, weight: Any) -> Tensor:
     return where(abs(weight) < 0.5, self + weight * span, end - span * (1 - weight))
 
 
-@rewrite("aten.logaddexp", "aten.logaddexp2", targets=TARGETS)
-def sum_in_log_space(site: Site, a: Tensor, b: Tensor) -> Tensor:
-    """The decomposition overflows."""
-    gap = where(a == b, 0.0, -abs(a - b))  # Two equal infinities have no difference.
-    if site.name == "aten.logaddexp":
-        return maximum(a, b) + gap.exp().log1p()
-    return maximum(a, b) + gap.exp2().log1p() / math.log(2)
-
-
 @rewrite("aten.ldexp.Tensor", targets=TARGETS, priority=15)
 def scaling_by_two(site: Site, self: Tensor, other: Tensor) -> Tensor:
     """The power of two overflows where the product would not."""
@@ -277,11 +262,18 @@ def weighted_logarithm(site: Site, self: Tensor, other: Tensor) -> Tensor:
 
 @rewrite("aten.logit", targets=TARGETS)
 def log_odds(site: Site, self: Tensor, eps: Any) -> Tensor:
-    """A NaN becomes a bound, and a negative `eps` still clamps."""
+    """An `eps` above one half clamps to the wrong side."""
     if eps is not None and not (isinstance(eps, (int, float)) and eps < 0):
         low = number_as(eps, self.dtype)
         self = where(self < low, low, where(self > 1 - low, 1 - low, self))
     return (self / (1 - self)).log()
+
+
+@rewrite("aten.logaddexp2", targets=TARGETS)
+def sum_in_log_space(site: Site, a: Tensor, b: Tensor) -> Tensor:
+    """The decomposition loses the lesser term where the greater one is near zero."""
+    gap = where(a == b, 0.0, -abs(a - b))  # Two equal infinities have no difference.
+    return maximum(a, b) + gap.exp2().log1p() / math.log(2)
 
 
 @rewrite("aten.erfinv", targets=TARGETS)
