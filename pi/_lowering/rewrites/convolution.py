@@ -241,7 +241,7 @@ def conv_tbc_backward(
 ) -> tuple[Tensor, ...]:
     """It has no lowering."""
     tensors = grad.permute(1, 2, 0), input.permute(1, 2, 0), weight.permute(2, 1, 0)
-    options = [1], [pad], [1], False, [0], 1, [True] * 3
+    options: tuple[Any, ...] = [1], [pad], [1], False, [0], 1, [True] * 3
     of_input, of_weight, of_bias = aten.convolution_backward(*tensors, None, *options)
     return of_input.permute(2, 0, 1), of_weight.permute(2, 1, 0), of_bias
 
