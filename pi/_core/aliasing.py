@@ -88,8 +88,8 @@ def write_uniform(target: Tensor, values: Tensor) -> Tensor:
             "a leaf tensor that requires grad, or a view of one, is being used in an in-place "
             "operation: write to it under pi.no_grad()"
         )
-    if values._meta.text != target._meta.text:  # One of them knows a size that the other does not.
-        values = wrapper_of("torch.tensor_static_info_cast")(values, result_types=[target._meta])
+    if values._meta.text != target._meta.text:
+        values = _typed_as(values, target)
     if root.trace is not None:
         root.trace.check_writable(root)
     _C.copy_contents(root, current(_scatter_to_root(cell, values)))
@@ -98,6 +98,18 @@ def write_uniform(target: Tensor, values: Tensor) -> Tensor:
         _C.copy_contents(cell, current(values))
         cell.version = root.version
     return target
+
+
+def _typed_as(values: Tensor, target: Tensor) -> Tensor:
+    """Values whose shape is the target's at run time, with the same sizes static."""
+    for dim, (ours, theirs) in enumerate(zip(values.shape, target.shape, strict=True)):
+        # A cast that forgets a size is folded into its users, which are then typed wrongly.
+        if isinstance(ours, int) and not isinstance(theirs, int):
+            values = aten.narrow(values, dim, 0, theirs)
+    if values._meta.text == target._meta.text:
+        return values
+    cast: Tensor = wrapper_of("torch.tensor_static_info_cast")(values, result_types=[target._meta])
+    return cast
 
 
 def assign(target: Tensor, result: Tensor, op: str) -> Tensor:

@@ -56,6 +56,11 @@ def item(tensor: Tensor) -> Any:
             return constant(tensor, "item()")
     except NotConstantError:
         pass
+    return symbol_of(tensor)
+
+
+def symbol_of(tensor: Tensor) -> Any:
+    """A one-element tensor's value as a symbol, even if it is constant."""
     # Only 64-bit elements reach the dialect's scalars with their sign and precision.
     wide = dtypes.int64 if tensor.dtype._category <= dtypes.INTEGER else dtypes.float64
     if tensor.dtype.is_complex:

@@ -60,7 +60,8 @@ def overlap(a: _C.Cell, b: _C.Cell) -> Overlap:
     a_end = a_start + a.meta.numel * a.meta.dtype.itemsize
     b_end = b_start + b.meta.numel * b.meta.dtype.itemsize
     meet = sym_max(a_start, b_start) < sym_min(a_end, b_end)
-    coincide = (a_start == b_start) & (a_end == b_end) & same(a.meta.strides, b.meta.strides)
+    in_step = same(layout.long_dims(a.meta), layout.long_dims(b.meta))
+    coincide = (a_start == b_start) & (a_end == b_end) & in_step
     return Overlap(meet, meet & sym_not(coincide))
 
 

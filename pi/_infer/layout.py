@@ -121,7 +121,7 @@ def is_dense(meta: TensorMeta) -> bool:
 
 def is_expanded(meta: TensorMeta) -> bool:
     """Whether some dim repeats one element."""
-    return not meta.is_contiguous and any(same(stride, 0) for _, stride in _long_dims(meta))
+    return not meta.is_contiguous and any(same(stride, 0) for _, stride in long_dims(meta))
 
 
 def has_overlapping_windows(meta: TensorMeta) -> bool:
@@ -130,11 +130,12 @@ def has_overlapping_windows(meta: TensorMeta) -> bool:
         return False
     return any(
         same(stride, other) or (same(other % stride, 0) and surely(other < size * stride))
-        for (size, stride), (_, other) in itertools.permutations(_long_dims(meta), 2)
+        for (size, stride), (_, other) in itertools.permutations(long_dims(meta), 2)
     )
 
 
-def _long_dims(meta: TensorMeta) -> list[tuple[Any, Any]]:
+def long_dims(meta: TensorMeta) -> list[tuple[Any, Any]]:
+    """The size and stride of each dim whose stride matters."""
     return [dim for dim in zip(meta.shape, meta.strides, strict=True) if not same(dim[0], 1)]
 
 

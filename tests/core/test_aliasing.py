@@ -149,6 +149,14 @@ def test_an_overlap_that_depends_on_a_size_is_refused_at_run_time():
         compiled(np.arange(3))
 
 
+def test_a_static_result_is_stored_in_a_dynamic_target():
+    def case(t, x):
+        x += t.ones(4, 6)
+        return x.unsqueeze(1), x[:, :2]
+
+    assert_matches(case, X, dynamic=True)
+
+
 def test_updates_of_overlapping_windows_are_refused():
     with pytest.raises(pi.UnsupportedError, match="share elements"):
         pi.export(lambda x: x.unfold(0, 3, 1).add_(1), (X,))

@@ -223,7 +223,8 @@ class Writer:
         try:
             results = self.program.expected(more=[direct])
         except (IndexError, RuntimeError):
-            return cloned if self.dynamic else direct
+            # With one element, PyTorch's verdict on overlap hangs on strides that mean nothing.
+            return cloned if self.dynamic or self.a.numel() == 1 else direct
         sharing = owners(self.pool)
         if sharing[int(source[1:].partition("[")[0])] != sharing[self.at]:
             return direct

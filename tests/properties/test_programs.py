@@ -86,7 +86,7 @@ def check_dynamic(program):
             tensors = program.expected(sizes)
         except (IndexError, RuntimeError):
             continue
-        # Whether an op copies is settled once for all sizes, and so are ranks and numbers of chunks.
+        # Ranks, numbers of chunks and whether an op copies are settled once, for all sizes.
         alike = [x.ndim for x in tensors] == [x.ndim for x in usual]
         chunked = 1 in sizes.values() and any(".chunk(" in line for line in program.lines)
         if alike and owners(tensors) == owners(usual) and not chunked:

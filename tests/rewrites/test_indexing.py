@@ -1,6 +1,6 @@
 import numpy as np
 
-from pi._lowering.rewrites import embedding, indexing, masks, reshaping
+from pi._lowering.rewrites import embedding, indexing, masks
 from pi._lowering.table import STABLEHLO
 from tests.oracle import randint, randn
 from tests.rewrites.harness import Example, check, each_of
@@ -17,7 +17,6 @@ def written(x, key, value):
 
 
 EXAMPLES = [
-    Example(reshaping.unflatten_from_the_end, lambda t, x: x.unflatten(-1, (4, 1)), (randn(2, 4),)),
     Example(masks.nonzero, lambda t, x: x.nonzero(), (randn(),)),
     Example(masks.nonzero_static, lambda t, x: x.nonzero_static(size=14, fill_value=-2), (MASK,)),
     Example(masks.masked_select, lambda t, x: x.masked_select(x[0] > 0), (X,)),

@@ -33,7 +33,7 @@ def embedding_bag(
     include_last_offset: bool = False,
     padding_idx: int | None = None,
 ) -> Any:
-    """Each bag's sum, mean or maximum; each index's bag; the bags' sizes; and their maxima's rows."""
+    """Each bag's sum, mean or maximum; each index's bag; the bags' sizes; the maxima's rows."""
     options = scale_grad_by_freq, mode, sparse, per_sample_weights, include_last_offset
     return aten.embedding_bag(weight, indices, offsets, *options, padding_idx)
 

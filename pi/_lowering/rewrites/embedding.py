@@ -87,7 +87,7 @@ def embedding_dense_backward(
 def one_hot(site: Site, self: Tensor, classes: IntLike) -> Tensor | None:
     """The decomposition cannot count the classes, and gives zeros for one that is out of range."""
     if same(classes, -1):
-        return aten.one_hot(self, scalars.item(aten.max(self)) + 1)
+        return aten.one_hot(self, scalars.symbol_of(aten.max(self)) + 1)
     if site.target != LINALG:  # Only there is a scatter's index checked.
         return None
     return aten.scatter.value(aten.new_zeros(self, [*self.shape, classes]), -1, self[..., None], 1)

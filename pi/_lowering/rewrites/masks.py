@@ -44,7 +44,7 @@ def _positions(tensor: Tensor) -> Tensor:
     if same(tensor.numel(), 0):
         return aten.empty([0], dtype=dtypes.int64)
     ones = _ones_where(tensor)
-    return _first_positions(ones, sym_max(scalars.item(aten.sum(ones)), 0))
+    return _first_positions(ones, sym_max(scalars.symbol_of(aten.sum(ones)), 0))
 
 
 def _coordinates(positions: Tensor, of: Tensor) -> Tensor:

@@ -54,7 +54,7 @@ def embedding_bag(
     include_last_offset: bool = False,
     padding_idx: int | None = None,
 ) -> Tensor:
-    """The sum, mean or maximum of each bag of rows. A bag is a row of `input`, or starts at an offset."""
+    """The sum, mean or maximum of each bag: a row of `input`, or the run from an offset on."""
     _check_bags(input, weight, offsets, mode, per_sample_weights)
     if mode == "max" and (scale_grad_by_freq or sparse):
         raise errors.ValueError("embedding_bag: mode 'max' takes no scale_grad_by_freq or sparse")
