@@ -48,7 +48,8 @@ def sparse(shape: Shape, random: np.random.Generator, sparsity: float, std: floa
 def dirac(shape: Shape, groups: int) -> Array:
     values = np.zeros((groups, shape[0] // groups, *shape[1:]), bool)
     channels = np.arange(min(values.shape[1:3]))
-    values[:, channels, channels, *(size // 2 for size in shape[2:])] = True
+    centre = tuple(size // 2 for size in shape[2:])
+    np.moveaxis(values, (0, 1, 2), (-3, -2, -1))[centre][:, channels, channels] = True
     return values.reshape(shape)
 
 

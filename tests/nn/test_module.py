@@ -205,7 +205,8 @@ def test_lazy_modules_take_shapes_from_an_export_or_a_checkpoint():
 
 
 def test_every_layer_of_pytorch_is_there():
-    layers = [name for name, x in vars(torch.nn).items() if isinstance(x, type)]
+    classes = {name: x for name, x in vars(torch.nn).items() if isinstance(x, type)}
+    layers = [name for name, x in classes.items() if issubclass(x, torch.nn.Module)]
     assert [name for name in layers if not hasattr(nn, name)] == ["DataParallel"]
     with pytest.raises(AttributeError, match="nearest name is 'Linear'"):
         nn.Liner(1, 1)

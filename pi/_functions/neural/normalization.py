@@ -31,19 +31,19 @@ def per_channel(values: Tensor, input: Tensor) -> Tensor:
     return values
 
 
-@no_grad()
 def track(input: Tensor, mean: _Optional, var: _Optional, momentum: Any, dims: list[int]) -> None:
     """Moves running statistics towards the input's over `dims`, averaged over any batch left."""
     if mean is None or var is None or same(input.numel(), 0):
         return
-    input = input.to(dtypes.widened(input.dtype))
-    count = math.prod(input.shape[dim] for dim in dims)
-    centre = aten.mean.dim(input, dims, True)
-    spread = aten.sum.dim_IntList(aten.square(input - centre), dims, True) / (count - 1)
-    for running, found in ((mean, centre), (var, spread)):
-        found = aten.mean.dim(found, all_but(1, input))
-        moved = found * momentum + running.to(found.dtype) * (1 - momentum)
-        aliasing.assign(running, moved, "running statistics")
+    with no_grad():
+        input = input.to(dtypes.widened(input.dtype))
+        count = math.prod(input.shape[dim] for dim in dims)
+        centre = aten.mean.dim(input, dims, True)
+        spread = aten.sum.dim_IntList(aten.square(input - centre), dims, True) / (count - 1)
+        for running, found in ((mean, centre), (var, spread)):
+            found = aten.mean.dim(found, all_but(1, input))
+            moved = found * momentum + running.to(found.dtype) * (1 - momentum)
+            aliasing.assign(running, moved, "running statistics")
 
 
 def native_batch_norm(
@@ -77,7 +77,7 @@ def batch_norm(
 ) -> Tensor:
     """Standardizes each channel: in training by the batch's statistics, else by running ones."""
     running = running_mean, running_var
-    nominal = 0.0 if isinstance(momentum, Tensor) else momentum
+    nominal: Any = 0.0 if isinstance(momentum, Tensor) else momentum
     result = aten.batch_norm(input, weight, bias, *running, training, nominal, eps, cudnn_enabled)
     if training:
         track(input, *running, momentum, all_but(1, input))
@@ -97,7 +97,7 @@ def instance_norm(
 ) -> Tensor:
     """Standardizes each channel of each sample."""
     running = running_mean, running_var
-    options = use_input_stats, momentum, eps, cudnn_enabled
+    options: Any = use_input_stats, momentum, eps, cudnn_enabled
     result = aten.instance_norm(input, weight, bias, *running, *options)
     if use_input_stats:
         track(input, *running, momentum, [*range(2, input.ndim)])

@@ -161,7 +161,8 @@ def _network(mode: str, name: str) -> Callable[..., State]:
         if len(args) != 8:
             raise errors.TypeError(f"{name} takes 9 positional arguments, not {len(args) + 1}")
         is_packed = isinstance(args[2], (list, tuple))
-        batch_sizes, *rest = (*args, False) if is_packed else (None, *args)
+        complete: Sequence[Any] = (*args, False) if is_packed else (None, *args)
+        batch_sizes, *rest = complete
         hx, params, has_biases, layers, dropout, train, bidirectional, batch_first = rest
         cells = cells_of(mode, params, layers * (1 + bidirectional), has_biases)
         input = input.transpose(0, 1) if batch_first else input

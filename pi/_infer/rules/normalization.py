@@ -161,7 +161,8 @@ def rms_norm(input: TensorMeta, shape: Shape, weight: _Optional, eps: Any) -> Te
     _check_trailing(input, shape, weight=weight)
     if not input.differentiable:
         raise errors.DTypeError(f"input must be floating point or complex, not {input}")
-    return input.like()
+    trailing = map(simpler, input.shape[-len(shape) :], shape if weight is None else weight.shape)
+    return input.like([*input.shape[: -len(shape)], *trailing])
 
 
 @rule("aten._weight_norm_interface")

@@ -72,7 +72,7 @@ def native_batch_norm_in_evaluation(site: Site, *operands: Any) -> _Tensors | No
     if training:
         return None
     saved = aten.new_zeros(input, [0])
-    return aten.batch_norm(*operands, False), saved, saved
+    return aten.batch_norm(*operands, cudnn_enabled=False), saved, saved
 
 
 @rewrite("aten.batch_norm", "aten.native_batch_norm", targets=TARGETS)

@@ -124,7 +124,7 @@ def local_response_norm(
         raise errors.ShapeError(f"local_response_norm: size must be positive, not {size}")
     total = sum_of_neighbours(input * input, size // 2, (size - 1) // 2)
     mean = total / size if input.dtype.is_floating_point else total // size
-    return input / (mean * alpha + k) ** beta  # type: ignore[no-any-return]
+    return input / (mean * alpha + k) ** beta
 
 
 @published
@@ -132,4 +132,4 @@ def normalize(
     input: Tensor, p: float = 2.0, dim: int | Sequence[int] = 1, eps: float = 1e-12
 ) -> Tensor:
     """Divides by the `p`-norm along `dim`, or by `eps` if that is larger."""
-    return input / input.norm(p, dim, keepdim=True).clamp_min(eps)  # type: ignore[no-any-return]
+    return input / input.norm(p, dim, keepdim=True).clamp_min(eps)

@@ -77,7 +77,7 @@ class _NormBase(Module):
     def _channel_dim(self, input: Tensor) -> int:
         return 1
 
-    def _load_from_state_dict(  # type: ignore[override]
+    def _load_from_state_dict(
         self, state_dict: dict[str, Any], prefix: str, local_metadata: dict[str, Any], *rest: Any
     ) -> None:
         # Checkpoints without a version may come from before batches were counted.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import operator
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping
 from typing import Any, Self
 
 from pi._base import errors
@@ -13,7 +13,7 @@ from pi._core.tensor import Tensor
 from pi.nn._module import Module
 from pi.nn._parameter import Parameter
 
-__all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
+__all__ = ["Container", "ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
 
 
 def _position(index: Any, length: int) -> int:
@@ -35,6 +35,15 @@ def _pairs_of(given: Any, owner: Module) -> Iterator[tuple[str, Any]]:
         if len(pair := tuple(_items_of(item, owner))) != 2:
             raise errors.ValueError(f"{owner._get_name()} takes pairs, not {len(pair)} items")
         yield pair
+
+
+class Container(Module):
+    """Holds the modules that it is given by keyword."""
+
+    def __init__(self, **kwargs: Module) -> None:
+        super().__init__()
+        for name, module in kwargs.items():
+            self.add_module(name, module)
 
 
 class _ModuleSequence(Module):
@@ -134,7 +143,7 @@ class ModuleList(_ModuleSequence):
 
     def __getitem__(self, idx: int | slice) -> Any:
         if isinstance(idx, slice):
-            return type(self)([*self._modules.values()][idx])
+            return type(self)([*self][idx])
         return self._modules[str(_position(idx, len(self._modules)))]
 
     def __add__(self, other: Iterable[Module]) -> ModuleList:
@@ -153,8 +162,7 @@ class ModuleList(_ModuleSequence):
 class _Dict(Module):
     """What follows from getting, setting, deleting and listing keys."""
 
-    def keys(self) -> Any:
-        raise NotImplementedError
+    keys: Callable[..., KeysView[str]]
 
     def __len__(self) -> int:
         return len(self.keys())

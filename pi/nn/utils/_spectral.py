@@ -29,11 +29,11 @@ class PowerIteration(NamedTuple):
     def matrix(self, weight: Tensor) -> Tensor:
         return weight.movedim(self.dim, 0).reshape(weight.size(self.dim), -1)
 
-    @no_grad()
     def step(self, weight: Tensor, source: Tensor, target: Tensor, transposed: bool) -> None:
         """Improves one singular vector from the other."""
-        matrix = self.matrix(weight).t() if transposed else self.matrix(weight)
-        aliasing.write(target, normalize(matrix.mv(source), dim=0, eps=self.eps))
+        with no_grad():
+            matrix = self.matrix(weight).t() if transposed else self.matrix(weight)
+            aliasing.write(target, normalize(matrix.mv(source), dim=0, eps=self.eps))
 
     def divide(self, weight: Tensor, u: Tensor, v: Tensor) -> Tensor:
-        return weight / u.dot(self.matrix(weight).mv(v))  # type: ignore[no-any-return]
+        return weight / u.dot(self.matrix(weight).mv(v))
