@@ -37,7 +37,8 @@ def detached(tensor: Tensor) -> Tensor:
     if not tensor._cell.tracked:
         return Tensor._of(tensor._cell)
     with setting_up(tensor):
-        return tensor.detach()
+        alias: Tensor = aten.detach(tensor)
+    return alias
 
 
 def _cell_to_own(data: Tensor | None, owner: type) -> _C.Cell:

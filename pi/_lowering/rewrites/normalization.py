@@ -71,8 +71,8 @@ def native_batch_norm_in_evaluation(site: Site, *operands: Any) -> _Tensors | No
     input, *_, training, _momentum, _eps = operands
     if training:
         return None
-    saved = aten.new_zeros(input, [0])
-    return aten.batch_norm(*operands, cudnn_enabled=False), saved, saved
+    saved, with_cudnn = aten.new_zeros(input, [0]), [*operands, False]
+    return aten.batch_norm(*with_cudnn), saved, saved
 
 
 @rewrite("aten.batch_norm", "aten.native_batch_norm", targets=TARGETS)

@@ -6,7 +6,7 @@ from pi._base import dtypes, errors
 from pi._core.tensor import Tensor
 from pi.nn import init
 from pi.nn._functional.attention import multi_head_attention_forward
-from pi.nn._layers.linear import Linear
+from pi.nn._layers.linear import NonDynamicallyQuantizableLinear
 from pi.nn._module import Module
 from pi.nn._parameter import new_parameter
 
@@ -57,7 +57,7 @@ class MultiheadAttention(Module):
             ("bias_v", add_bias_kv, (1, 1, embed_dim)),
         ):
             self.register_parameter(name, new_parameter(*shape, dtype=dtype) if is_used else None)
-        self.out_proj = Linear(embed_dim, embed_dim, bias, dtype=dtype)
+        self.out_proj = NonDynamicallyQuantizableLinear(embed_dim, embed_dim, bias, dtype=dtype)
         self._reset_parameters()
 
     def _reset_parameters(self) -> None:
