@@ -52,7 +52,9 @@ _HOMES = {
 
 if _typing.TYPE_CHECKING:
     from pi import compat as compat
+    from pi import fft as fft
     from pi import library as library
+    from pi import linalg as linalg
     from pi import mlir as mlir
     from pi import models as models
     from pi import nn as nn

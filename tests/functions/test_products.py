@@ -40,15 +40,13 @@ def test_products_with_dynamic_sizes():
 
 @pytest.mark.parametrize("dtype", ["uint8", "int64", "bfloat16", "complex64"])
 def test_products_of_other_dtypes(dtype):
+    shapes = (2, 3, 4), (4, 5)
     if dtype == "complex64":
-        operands = randn(2, 3, 4, dtype=dtype), randn(4, 5, dtype=dtype)
+        operands = [randn(*shape, dtype=dtype) for shape in shapes]
     else:
         high = 3 if dtype == "bfloat16" else 200
-        operands = [randint(*shape, high=high).astype(randn(dtype=dtype).dtype) for shape in SHAPES]
+        operands = [randint(*shape, high=high, dtype=dtype) for shape in shapes]
     assert_matches(products, *operands)
-
-
-SHAPES = (2, 3, 4), (4, 5)
 
 
 def test_a_weight_is_not_copied_for_each_of_a_batch():

@@ -160,8 +160,10 @@ def trilinear(i1: TensorMeta, i2: TensorMeta, i3: TensorMeta, *options: Any) -> 
         sizes, new = iter(operand.shape), wrap_dims(added, rank)
         shapes.append([1 if dim in new else next(sizes) for dim in range(rank)])
     check_one_dtype(i1=i1, i2=i2, i3=i3)
-    summed = wrap_dims(summed, rank)
-    return i1.like([size for dim, size in enumerate(broadcast(*shapes)) if dim not in summed])
+    # PyTorch gives size 0 to a dim that no operand has.
+    lacking = set.intersection(*(set(wrap_dims(added, rank)) for added in expansions))
+    shape = [0 if dim in lacking else size for dim, size in enumerate(broadcast(*shapes))]
+    return i1.like([size for dim, size in enumerate(shape) if dim not in wrap_dims(summed, rank)])
 
 
 @rule("aten.einsum")
