@@ -36,7 +36,7 @@ ENTRIES: dict[str, Entry] = {
     "aten.new_full": lambda out, self, size, value, *_: value,
     **each("scalar_tensor tensor tensor.bool tensor.int tensor.float", lambda out, data, *_: data),
     "prim.NumToTensor.Scalar": lambda out, number: number,
-    **each("eye eye.m", lambda out, *_: np.eye(*out.shape, dtype=bool)),
+    **each("eye eye.m", lambda out, *_: np.eye(*out.shape, dtype=np.bool_)),
     "aten.arange": lambda out, end, *_: _arange(out, 0, end),
     "aten.arange.start": lambda out, start, end, *_: _arange(out, start, end),
     "aten.arange.start_step": _arange,

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pi._base import errors
-from pi._base.symbolic import Symbolic, SymBool
+from pi._base.symbolic import SymBool, SymNumber
 from pi._core import scalars, trace
 from pi._core.tensor import Tensor
 
@@ -14,8 +14,8 @@ from pi._core.tensor import Tensor
 def _expect(condition: Any, message: Callable[[], Any], error: type[errors.Error]) -> None:
     if isinstance(condition, Tensor):
         condition = scalars.item(condition.bool())
-    if isinstance(condition, Symbolic):
-        condition = condition if isinstance(condition, SymBool) else condition != 0
+    if isinstance(condition, SymNumber):
+        condition = condition != 0
     if isinstance(condition, SymBool):
         trace.require(condition, str(message()))
     elif not condition:

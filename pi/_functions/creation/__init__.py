@@ -1,5 +1,7 @@
 """Factories: tensors from data, from a shape, from a range, or at random."""
 
+from typing import Any, Self
+
 from pi._functions.creation import data, filled, legacy, random
 from pi._functions.creation.data import as_tensor, asarray, from_numpy, frombuffer, tensor
 from pi._functions.creation.filled import (
@@ -141,4 +143,6 @@ class Methods:
 
     new = legacy.new
     type = legacy.type_
-    __new__ = staticmethod(legacy.construct)
+
+    def __new__(cls, *args: Any, **options: Any) -> Self:
+        return legacy.construct(cls, *args, **options)  # type: ignore[arg-type, return-value]
