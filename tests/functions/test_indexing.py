@@ -75,6 +75,12 @@ def test_subscripts_outside_a_trace(keys):
     assert_matches_deferred(reading(keys), X, INDEX)
 
 
+def test_a_mask_of_one_element_broadcasts():
+    assert_matches(
+        lambda t, x, i: (x[t.arange(3) == i[0], i], x[i[0] > 9, t.arange(3) < 1]), X, INDEX
+    )
+
+
 def test_a_list_of_bools_selects_a_static_number():
     pi.export(lambda x: len(x[[True, False, True]]) * x, (X,))
 

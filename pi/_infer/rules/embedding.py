@@ -79,7 +79,9 @@ def embedding_bag(
 
 @rule("aten._embedding_bag")
 def embedding_bag_with_a_row(*operands: Any) -> tuple[TensorMeta, ...]:
-    return embedding_bag(*[*operands[:-1], None if operands[-1] < 0 else operands[-1]])
+    *others, row = operands
+    others.append(None if row < 0 else row)
+    return embedding_bag(*others)
 
 
 @rule("aten.one_hot")

@@ -83,7 +83,7 @@ def collapse(self: TensorMeta, start: int, end: int) -> TensorMeta:
 
 @rule("aten.unflatten.int")
 def unflatten(self: TensorMeta, dim: int, sizes: Shape) -> TensorMeta:
-    dim = dim_of(self, dim)
+    dim = dim_of(self, dim, errors.ShapeError)
     if not sizes:
         raise errors.ShapeError("sizes must not be empty")
     sizes = resolve_shape(sizes, self.shape[dim], f"dim {dim} of {self}")

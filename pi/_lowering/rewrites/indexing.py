@@ -144,7 +144,7 @@ def index_by_dynamic_tensors(site: Site, self: Tensor, indices: Indices) -> Tens
 
 
 @rewrite("aten.index.Tensor", "aten.index.Tensor_hacked_twin", targets=[LINALG])
-def index_by_int32(site: Site, self: Tensor, indices: Indices) -> Tensor | None:
+def index_by_int32(site: Site, self: Tensor, indices: Indices) -> Any:
     """A narrow index is compared with a dynamic size of 64 bits."""
     if not any(index is not None and index.dtype is dtypes.int32 for index in indices):
         return None

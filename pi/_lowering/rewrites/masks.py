@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from pi._base import dtypes
-from pi._base.symbolic import IntLike, same, sym_max
+from pi._base.symbolic import IntLike, same, sym_max, sym_min
 from pi._core import scalars
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
+from pi._core.trace import require
 from pi._functions.indexing import unravel_index
 from pi._functions.shapes import broadcast_shapes
 from pi._infer.rules.indexing import MASKS
@@ -65,7 +68,20 @@ def without_masks(self: Tensor, indices: Indices) -> tuple[Tensor, list[Tensor |
             self = aten.flatten(self, dim, dim + index.ndim - 1) if index.ndim > 1 else self
             index = _positions(index)
         plain.append(index)
+    lengths = [index.shape[-1] for index in plain if index is not None and index.ndim]
+    lengths = [length for length in lengths if not same(length, 1)]
+    for dim, (given, index) in enumerate(zip(indices, plain, strict=True)):
+        if index is not None and index is not given and len(lengths) > 1:
+            plain[dim] = _stretched(index, lengths)
     return self, plain
+
+
+def _stretched(positions: Tensor, lengths: Sequence[IntLike]) -> Tensor:
+    """A mask that selects one element broadcasts against the other indices, of these lengths."""
+    count = positions.numel()
+    length = functools.reduce(sym_max, lengths) * math.prod(sym_min(n, 1) for n in lengths)
+    require((count == length) | (count == 1), "the indexing tensors do not broadcast")
+    return aten.index_select(positions, 0, aten.clamp_max(aten.arange(length), count - 1))
 
 
 @rewrite("aten.nonzero", "aten.nonzero_numpy", targets=TARGETS, priority=AHEAD_OF_EMPTY_RESULTS)
