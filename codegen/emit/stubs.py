@@ -24,6 +24,7 @@ from torch_mlir import ir
 from pi._base import devices, dtypes
 from pi._base.symbolic import SymBool, SymFloat, SymInt
 from pi._core.generated import values
+from pi._core.generator import Generator
 from pi._core.tensor import Tensor
 from pi._core.value import ListValue, ScalarValue, Type
 
@@ -42,6 +43,7 @@ _Bool: TypeAlias = bool | SymBool | values.Torch_BoolValue | MlirValue
 _Scalar: TypeAlias = float | SymInt | SymFloat | SymBool | ScalarValue | MlirValue
 _String: TypeAlias = str | values.Torch_StringValue | MlirValue
 _Device: TypeAlias = devices.device | str | values.Torch_DeviceValue | MlirValue
+_Generator: TypeAlias = Generator | MlirValue
 _ScalarType: TypeAlias = dtypes.dtype | _Int
 _Layout: TypeAlias = devices.layout | _Int
 _MemoryFormat: TypeAlias = devices.memory_format | _Int
@@ -63,6 +65,7 @@ _ALIASES = {
     "Number": "_Scalar",
     "String": "_String",
     "Device": "_Device",
+    "Generator": "_Generator",
     "Any": "object",
 }
 

@@ -139,7 +139,7 @@ def compute(step: Step, operands: Sequence[Any]) -> Sequence[Any]:
         return [sample(step.metas[0].shape, stream.own_generator(step.cursor), *args)]
     found = numpy_ops.run(step.schema.name, operands, step.metas[0], step.cursor)
     plain = [None if isinstance(x, Generator) else x for x in operands]
-    return run_compiled(step.schema, plain) if found is None else found
+    return run_compiled(step.schema, plain) if found is None else found  # noqa: F821
 
 
 def _run(step: Step, operands: Sequence[Any]) -> list[Array]:

@@ -23,6 +23,15 @@ def test_every_pair_of_dtypes_converts():
     assert_matches_deferred(case, values)
 
 
+def test_float8_without_infinities_saturates():
+    def case(t, x):
+        return x.to(t.float8_e4m3fn).float(), x.to(t.float8_e5m2).float()
+
+    values = np.array([1000, -1e9, np.inf, np.nan, 460, 0.3], np.float32)
+    assert_matches(case, values)
+    assert_matches_deferred(case, values)
+
+
 def test_to_returns_the_tensor_itself_when_nothing_changes():
     x = pi.ones(2)
     for same in (x.to("cuda:0"), x.to(x), x.to(dtype=pi.float32), x.float(), x.contiguous()):

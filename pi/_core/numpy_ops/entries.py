@@ -32,6 +32,8 @@ def cast(values: Any, dtype: dtypes.dtype) -> Any:
         array = array.real
     if dtypes.widened(source) is not source or dtypes.widened(dtype) is not dtype:
         array = array.astype(np.float32, copy=False)
+    if dtype is dtypes.float8_e4m3fn:  # It has no infinity, so PyTorch saturates.
+        array = np.clip(array, *dtypes.limits(dtype))
     if source._category >= dtypes.FLOATING and dtype is dtypes.uint8:
         array = array.astype(np.int64)
     return np.broadcast_to(array.astype(target, copy=False), shape)

@@ -11,6 +11,7 @@ import numpy as np
 
 from pi._base import dtypes, errors
 from pi._base.size import shape_text
+from pi._base.symbolic import same
 from pi._core import _C, deferred, scalars
 from pi._core.recipes import Array
 from pi._core.tensor import Tensor
@@ -90,6 +91,8 @@ def _known_values(self: Tensor) -> Array | None:
 
 
 def to_text(self: Tensor) -> str:
+    if self.ndim == 1 and same(self.numel(), 0) and self.dtype is dtypes.default():
+        return "tensor([])"
     array, dtype = _known_values(self), self.dtype
     parts = [f"..., size={shape_text(self.shape)}" if array is None else _values_text(array, dtype)]
     if array is None or dtype is not dtypes.of_category(dtype._category):

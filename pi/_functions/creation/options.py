@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from pi._base import devices, errors
 from pi._core.tensor import Tensor
 from pi._functions.basics.conversion import check_device
@@ -31,4 +33,6 @@ def shape_from(sizes: Sequence[Any], options: dict[str, Any]) -> Any:
         if "size" not in options:
             raise errors.TypeError("the argument 'size' is missing: for no dimensions, pass ()")
         return options.pop("size")
-    return sizes[0] if len(sizes) == 1 and isinstance(sizes[0], Sequence) else sizes
+    first = sizes[0]
+    is_listed = isinstance(first, Sequence) or (isinstance(first, np.ndarray) and first.ndim)
+    return first if is_listed and len(sizes) == 1 else sizes

@@ -41,6 +41,17 @@ def strided_factory(site: Site, *_: Any) -> Tensor:
     return aten.empty(site.result.shape, dtype=site.result.dtype)
 
 
+def _saturated(site: Site, self: Tensor, *options: Any) -> Tensor | None:
+    """The conversion overflows to NaN, where PyTorch saturates.
+
+    `non_blocking=True`, which `Tensor.to` never passes on, marks an operand that is clamped.
+    """
+    if site.name == "aten.to.dtype" and options[1]:
+        return None
+    clamped = aten.clamp(self.float(), *dtypes.limits(site.result.dtype))
+    return aten.to.dtype(clamped, site.result.dtype, True)
+
+
 def _is_unfolded(site: Site) -> bool:
     """Folding a conversion to uint8 makes a signed literal, and `copy=True` is never folded."""
     return site.result.dtype is dtypes.uint8 and site.target == LINALG
@@ -58,6 +69,8 @@ def plain_conversion(site: Site, self: Tensor, *options: Any) -> Tensor | None:
     """Passes refuse some of these ops, and most of their options, which change no value."""
     if site.result.dtype is self.dtype:
         return self
+    if site.result.dtype is dtypes.float8_e4m3fn and site.target == LINALG:
+        return _saturated(site, self, *options)
     if site.name == "aten.to.dtype" and options[1:] == (False, _is_unfolded(site), None):
         return None
     return aten.to.dtype(self, site.result.dtype, False, _is_unfolded(site))
@@ -105,13 +118,13 @@ def arange_in_any_dtype(site: Site, *operands: Any) -> Tensor | None:
     if _is_whole(*bounds):
         if dtype is dtypes.int64:
             return None
-        return aten.arange(start, end, step, dtype=dtypes.int64).to(dtype)
+        return aten.arange.start_step(start, end, step, dtype=dtypes.int64).to(dtype)
     if (known := _precomputed(site)) is not None:
         return known
     positions = _positions(site.result.shape[0])
     if dtype.is_floating_point:
-        return aten.add(positions.double() * step, start).to(dtype)
-    return aten.add(positions * sym_int(step), sym_int(start)).to(dtype)
+        return aten.add.Scalar(positions.double() * step, start).to(dtype)
+    return aten.add.Scalar(positions * sym_int(step), sym_int(start)).to(dtype)
 
 
 @rewrite("aten.linspace", targets=TARGETS)
