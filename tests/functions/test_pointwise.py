@@ -33,6 +33,10 @@ def test_operators_outside_a_trace():
     assert_matches_deferred(lambda t, x: (x * 2 + 1 > 0) & (x != 1), MODERATE)
 
 
+def test_alpha_by_name_and_in_the_old_position():
+    assert_matches(lambda t, x: (t.sub(x, 2, alpha=3), t.add(x, 3, x)), MODERATE)
+
+
 def test_bools_and_bits():
     def case(t, a, n):
         return a + a, a * a, ~a, a ^ True, a + 1, a * 2.5, n & 6, n | 300, n << 3, n >> 1, n > 300

@@ -20,7 +20,11 @@ from pi._functions.pointwise.operands import (
 )
 
 
-def _combine(op: str, input: Any, other: Any, alpha: Any) -> Tensor:
+def _combine(op: str, input: Any, other: Any, older: tuple[Any, ...], alpha: Any) -> Tensor:
+    if len(older) > 1:
+        raise errors.TypeError(f"{op} takes 2 positional arguments, but got {2 + len(older)}")
+    if older:  # PyTorch still takes its old order, `(input, alpha, other)`.
+        alpha, other = other, older[0]
     if isinstance(alpha, complex):
         if not scalars.result_type(input, other).is_complex:
             raise errors.DTypeError(f"{op}: alpha must not be complex for real operands")
@@ -31,14 +35,14 @@ def _combine(op: str, input: Any, other: Any, alpha: Any) -> Tensor:
     return packet.Tensor(*as_tensors(op, input, other), alpha=alpha)  # type: ignore[no-any-return]
 
 
-def add(input: Any, other: Any, *, alpha: Any = 1) -> Tensor:
+def add(input: Any, other: Any, *older: Any, alpha: Any = 1) -> Tensor:
     """`input + alpha * other`."""
-    return _combine("add", input, other, alpha)
+    return _combine("add", input, other, older, alpha)
 
 
-def sub(input: Any, other: Any, *, alpha: Any = 1) -> Tensor:
+def sub(input: Any, other: Any, *older: Any, alpha: Any = 1) -> Tensor:
     """`input - alpha * other`."""
-    return _combine("sub", input, other, alpha)
+    return _combine("sub", input, other, older, alpha)
 
 
 def rsub(input: Tensor, other: Any, alpha: Any = 1) -> Tensor:

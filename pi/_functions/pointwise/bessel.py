@@ -128,7 +128,7 @@ def airy_ai(input: Tensor) -> Tensor:
 
     def maclaurin(offset: float) -> Tensor:
         def coefficient(k: int) -> float:
-            return 1 / (9.0 ** (k + offset / 2) * math.factorial(k) * math.gamma(k + offset))
+            return 1 / (math.pow(9, k + offset / 2) * math.factorial(k) * math.gamma(k + offset))
 
         return power_series(input**3, coefficient, _FAR_AIRY**3)
 

@@ -19,7 +19,7 @@ Function = Callable[..., Tensor]
 Tensors = Literal["first", "either", "neither"]
 
 # What a `Scalar` operand of the dialect can be.
-REALS = (int, float, Symbolic, ScalarValue, np.integer, np.floating, np.bool_)
+REALS: tuple[Any, ...] = (int, float, Symbolic, ScalarValue, np.integer, np.floating, np.bool_)
 NUMBERS = (*REALS, complex, np.complexfloating)
 
 

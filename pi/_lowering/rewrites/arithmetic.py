@@ -83,7 +83,8 @@ def remainder_of_a_constant(site: Site, self: Tensor, other: Any) -> Tensor:
 @rewrite(*ops("remainder.*"), targets=[STABLEHLO])
 def remainder_of_the_divisors_sign(site: Site, self: Tensor, other: Any) -> Tensor:
     """It becomes `stablehlo.remainder`, which has the sign of the dividend."""
-    return self - (self // other if _is_integral(site) else (self / other).floor()) * other
+    quotient: Tensor = self // other if _is_integral(site) else (self / other).floor()
+    return self - quotient * other
 
 
 @rewrite("aten.addcmul", "aten.addcdiv", targets=TARGETS, priority=15)
@@ -266,7 +267,7 @@ def log_odds(site: Site, self: Tensor, eps: Any) -> Tensor:
     if eps is not None and not (isinstance(eps, (int, float)) and eps < 0):
         low = number_as(eps, self.dtype)
         self = where(self < low, low, where(self > 1 - low, 1 - low, self))
-    return (self / (1 - self)).log()
+    return aten.log(self / (1 - self))
 
 
 @rewrite("aten.logaddexp2", targets=TARGETS)

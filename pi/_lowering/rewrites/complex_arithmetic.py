@@ -131,7 +131,7 @@ def _atanh(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _on_truths(op: str) -> _Formula:
-    return lambda *operands: getattr(aten, op)(*(x != 0 for x in operands))  # type: ignore[no-any-return]
+    return lambda *operands: getattr(aten, op)(*(x != 0 for x in operands))
 
 
 _FORMULAS: dict[str, _Formula] = {
@@ -179,7 +179,7 @@ _FORMULAS: dict[str, _Formula] = {
     "isinf": _on_parts(lambda x, y: x.isinf() | y.isinf()),
     "isfinite": _on_parts(lambda x, y: x.isfinite() & y.isfinite()),
     "nan_to_num": lambda z, *numbers: complex(*(x.nan_to_num(*numbers) for x in _parts(z))),
-    "where.Scalar where.ScalarSelf where.ScalarOther": lambda condition, a, b: where(
+    "where.Scalar where.ScalarSelf where.ScalarOther": lambda condition, a, b: aten.where.self(
         condition, *as_tensors("where", a, b)
     ),
     "masked_fill.Scalar": lambda z, mask, value: where(mask, value, z),
