@@ -127,6 +127,7 @@ def test_outside_a_trace(case):
         lambda t, x: x.mul_(x[0]),
         lambda t, x: x.__setitem__([0], x[1]),
         lambda t, x: x[0].expand(2, 6).add_(1),
+        lambda t, x: x[0].expand(2, 6).__setitem__(..., 1),
         lambda t, x: x.T.view(-1),
         lambda t, x: x.long().add_(0.5),
         lambda t, x: x[0].add_(x * 1),

@@ -101,7 +101,7 @@ class Writer:
             f"{x}.split([1, {x}.size({dim}) - 1], {dim})[{self.pick(0, 1)}]",
             f"{x}.chunk(2, {dim})[-1]",
             f"{x}.tensor_split(3, {dim})[{self.pick(0, 1, 2)}]",
-            f"{x}.unbind({dim})[-1]",
+            f"[{x}, *{x}.unbind({dim})][-1]",
             f"{x}.diagonal({self.pick(0, 1, -1)}, {dim}, {other})",
             f"{x}.unfold({dim}, 2, {self.pick(2, 1, 3)})",
             f"{x}.unflatten({dim}, {self.pick((2, -1), (-1, 1))})",

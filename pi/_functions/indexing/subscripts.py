@@ -50,11 +50,10 @@ def setitem(self: Tensor, key: Any, value: Any) -> None:
     if indices:
         index_put_(view, indices, value)
         return
-    write = aliasing.write if value.ndim else aliasing.write_uniform
     expanded = value if same(value.shape, view.shape) else aten.expand(value, view.shape)
     if value.ndim:
         aliasing.refuse_partial_overlap(view, expanded)
-    write(view, _cast(expanded, view.dtype))
+    aliasing.write(view, _cast(expanded, view.dtype))
 
 
 def index_put(
