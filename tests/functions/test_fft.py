@@ -6,7 +6,15 @@ import pytest
 import torch
 
 import pi
-from tests.oracle import assert_close, assert_matches, assert_refused, randint, randn, to_numpy, to_torch
+from tests.oracle import (
+    assert_close,
+    assert_matches,
+    assert_refused,
+    randint,
+    randn,
+    to_numpy,
+    to_torch,
+)
 
 
 @pytest.mark.parametrize("dynamic", [False, True])

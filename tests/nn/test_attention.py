@@ -3,6 +3,7 @@ import pytest
 import torch
 
 import pi
+from pi.mlir.utils import mlir_mod_ctx
 from tests.oracle import (
     assert_close,
     assert_matches,
@@ -87,6 +88,16 @@ def test_dropout_zeroes_some_weights_and_scales_the_rest():
 )
 def test_refusals(case):
     assert_refused(case, Q, K, V)
+
+
+def test_types_of_the_ops_that_pytorch_lacks():
+    with mlir_mod_ctx():
+        q, k, v = (pi.ones(x.shape) for x in (Q, K[:, :2], V[:, :2]))
+        result, totals, _ = pi.ops.torch.hop_flex_attention(q, k, v, None, True, False)
+        assert (result.shape, totals.shape) == ((2, 4, 3, 7), (2, 4, 3))
+        x, cache, positions = pi.ones(2, 4, 3, 8), pi.ones(9, 4), pi.ones(2, 3).long()
+        rotated = pi.ops.onnx.rotary_embedding(x, positions, cache, cache, 0, 0, 0, 0, 1.0)
+        assert rotated.shape == x.shape
 
 
 def calling(t, layer, call):

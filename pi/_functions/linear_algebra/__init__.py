@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._functions.linear_algebra.factorizations import geqrf, logdet, lu_unpack, ormqr
@@ -130,8 +132,8 @@ class Methods:
     triangular_solve = triangular_solve
     vdot = vdot
 
-    def __matmul__(self, other: Tensor) -> Tensor:
+    def __matmul__(self: Any, other: Tensor) -> Tensor:
         return aten.matmul(self, other) if isinstance(other, Tensor) else NotImplemented
 
-    def __rmatmul__(self, other: Tensor) -> Tensor:
+    def __rmatmul__(self: Any, other: Tensor) -> Tensor:
         return aten.matmul(other, self) if isinstance(other, Tensor) else NotImplemented

@@ -129,7 +129,8 @@ def _frequencies(bins: Tensor, span: Any, dtype: Any, requires_grad: bool) -> Te
     kind = dtype or dtypes.default()
     if kind._category < dtypes.FLOATING:
         raise errors.DTypeError(f"frequencies need a floating point or complex dtype, not {kind}")
-    return (bins.to(kind) / span).requires_grad_(requires_grad)
+    frequencies: Tensor = bins.to(kind) / span
+    return frequencies.requires_grad_(requires_grad)
 
 
 def fftfreq(

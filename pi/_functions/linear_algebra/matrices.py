@@ -42,10 +42,10 @@ def matrix_exp(A: Tensor) -> Tensor:
     total = ones = elimination.identity(wide, *A.shape[-2:])
     for term in range(_TAYLOR_TERMS, 0, -1):
         total = ones + scaled @ total / term
-    (total,) = elimination.repeat(
+    power: Tensor = elimination.repeat(
         squarings.max().long(), lambda k, x: (aten.where(squarings > k, x @ x, x),), total
-    )
-    return total.to(A.dtype)
+    )[0]
+    return power.to(A.dtype)
 
 
 def _listed(dim: Any) -> list[int] | None:

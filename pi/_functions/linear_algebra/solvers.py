@@ -20,7 +20,7 @@ def solve_triangular(
     checks.require_system("linalg.solve_triangular", input, B, left)
     if left:
         return substitute(input, B, upper=upper, unit=unitriangular)
-    return substitute(input.mT, B.mT, upper=not upper, unit=unitriangular).mT
+    return substitute(input.mT, B.mT, upper=not upper, unit=unitriangular).transpose(-1, -2)
 
 
 def _solve_factored(LU: Tensor, order: Tensor, B: Tensor, left: bool, adjoint: bool) -> Tensor:

@@ -32,7 +32,7 @@ def product_of_bytes(site: Site, self: Tensor, other: Tensor) -> Tensor | None:
     """The conversion crashes as it narrows the sums to 8 bits."""
     if site.result.dtype not in (dtypes.uint8, dtypes.int8):
         return None
-    return site.again(self.int(), other.int()).to(self.dtype)
+    return aten.to.dtype(site.again(self.int(), other.int()), self.dtype)
 
 
 @rewrite("aten.matmul", targets=[LINALG])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from pi._base import dtypes, errors
 from pi._base.size import Shape, shape_text
@@ -73,7 +74,7 @@ def _merge_masks(
 
 
 def _project(
-    inputs: list[Tensor], packed: Tensor | None, weights: list[Tensor | None], bias: Tensor | None
+    inputs: list[Tensor], packed: Tensor | None, weights: list[Any], bias: Tensor | None
 ) -> list[Tensor]:
     """Queries, keys and values, from one packed weight or from three."""
     if packed is not None and inputs[0] is inputs[1] is inputs[2]:

@@ -244,7 +244,7 @@ class Transformer(Module):
         sizes = d_model, nhead, dim_feedforward
         options = dropout, activation, layer_norm_eps, batch_first, norm_first, bias, device, dtype
 
-        def stack(kind: Any, layer: type[_Layer], count: int) -> Any:
+        def stack(kind: Any, layer: Any, count: int) -> Any:
             norm = LayerNorm(d_model, layer_norm_eps, bias=bias, dtype=dtype)
             return kind(layer(*sizes, *options), count, norm)
 
