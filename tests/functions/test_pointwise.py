@@ -33,6 +33,7 @@ def test_operators_outside_a_trace():
     assert_matches_deferred(lambda t, x: (x * 2 + 1 > 0) & (x != 1), MODERATE)
 
 
+@pytest.mark.filterwarnings("ignore:This overload of add")
 def test_alpha_by_name_and_in_the_old_position():
     assert_matches(lambda t, x: (t.sub(x, 2, alpha=3), t.add(x, 3, x)), MODERATE)
 

@@ -84,7 +84,7 @@ def remainder_of_a_constant(site: Site, self: Tensor, other: Any) -> Tensor:
 def remainder_of_the_divisors_sign(site: Site, self: Tensor, other: Any) -> Tensor:
     """It becomes `stablehlo.remainder`, which has the sign of the dividend."""
     quotient: Tensor = self // other if _is_integral(site) else (self / other).floor()
-    return self - quotient * other
+    return aten.sub(self, aten.mul(quotient, other))
 
 
 @rewrite("aten.addcmul", "aten.addcdiv", targets=TARGETS, priority=15)
@@ -236,7 +236,8 @@ def closeness(site: Site, a: Tensor, b: Tensor, rtol: Any, atol: Any, equal_nan:
         return same
     a, b = (cast(x, dtypes.floating(x.dtype)) for x in (a, b))
     distance = abs(a - b)
-    return same | (distance.isfinite() & (distance <= abs(b * rtol) + atol))
+    is_near: Tensor = distance.isfinite() & (distance <= abs(b * rtol) + atol)
+    return same | is_near
 
 
 @rewrite(*ops("lerp.*"), targets=TARGETS, priority=15)
