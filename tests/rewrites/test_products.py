@@ -23,6 +23,16 @@ EXAMPLES = [
     ),
     Example(products.einsum_as_products, lambda t, x: t.einsum("...j,...j", x[0], x), (BATCH,)),
     Example(
+        products.bilinear_as_products,
+        lambda t, x, w: t.ops.aten.bilinear(x * 8, x * 8, w),
+        (randn(16, 8, dtype="bfloat16"), randn(8, 8, 8, dtype="bfloat16")),
+    ),
+    Example(
+        products.complex_cross,
+        lambda t, z: t.linalg.cross(z, z.T),
+        (randn(3, 3, dtype="complex64"),),
+    ),
+    Example(
         products.scaled_product,
         lambda t, x, s: t._scaled_mm(x, x.t(), s, s, out_dtype=t.float32),
         (randn(16, 16, dtype="float8_e4m3fn"), randn()),

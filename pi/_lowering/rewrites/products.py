@@ -81,6 +81,24 @@ def einsum_as_products(site: Site, equation: str, operands: tuple[Tensor, ...], 
     return contract([Term(*pair) for pair in zip(tensors, inputs, strict=True)], output)
 
 
+@rewrite("aten.bilinear", targets=TARGETS)
+def bilinear_as_products(
+    site: Site, input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None
+) -> Tensor:
+    """The decomposition multiplies everything out, and rounds each term before it sums."""
+    product = aten.einsum("...i,oij,...j->...o", [input1, weight, input2])
+    return product if bias is None else product + bias
+
+
+@rewrite("aten.linalg_cross", targets=TARGETS)
+def complex_cross(site: Site, self: Tensor, other: Tensor, dim: int) -> Tensor | None:
+    """What it decomposes into does not lower for complex numbers."""
+    if not self.dtype.is_complex:
+        return None
+    (a, b, c), (x, y, z) = ([v.narrow(dim, at, 1) for at in range(3)] for v in (self, other))
+    return aten.cat([b * z - c * y, c * x - a * z, a * y - b * x], dim)
+
+
 @rewrite("aten._scaled_mm", targets=[LINALG])
 def scaled_product(site: Site, self: Tensor, mat2: Tensor, *options: Any) -> Tensor:
     """There is no conversion."""
