@@ -187,8 +187,13 @@ def test_every_op_that_returns_tensors_has_a_rule():
 
     schemas = (schema_of(name) for names in packets().values() for name in names)
     lacking = [x.name for x in schemas if is_inferred(x) and not engine.has_rule(x.name)]
-    # The literals take their attribute's type, and the point of a cast is the type that it states.
-    assert lacking == ["tensor.literal", "torch.tensor_static_info_cast", "vtensor.literal"]
+    # A literal has its attribute's type. Only the caller knows what a cast or `__exit__` gives.
+    assert lacking == [
+        "prim.Exit",
+        "tensor.literal",
+        "torch.tensor_static_info_cast",
+        "vtensor.literal",
+    ]
 
 
 def _python(code):
