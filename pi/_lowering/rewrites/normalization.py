@@ -71,7 +71,8 @@ def native_batch_norm_in_evaluation(site: Site, *operands: Any) -> _Tensors | No
     input, *_, training, _momentum, _eps = operands
     if training:
         return None
-    saved, with_cudnn = aten.new_zeros(input, [0]), [*operands, False]
+    saved = aten.new_zeros(input, [0])
+    with_cudnn: list[Any] = [*operands, False]
     return aten.batch_norm(*with_cudnn), saved, saved
 
 
