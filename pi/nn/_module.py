@@ -64,7 +64,10 @@ class Module(Tree):
     def _undefined_forward(self, *args: Any, **kwargs: Any) -> Any:
         raise errors.UnsupportedError(f"{type(self).__name__} does not define forward")
 
-    forward: Callable[..., Any] = _undefined_forward
+    if TYPE_CHECKING:
+        forward: Callable[..., Any]
+    else:
+        forward = _undefined_forward
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         trace = active_trace()

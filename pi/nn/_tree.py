@@ -20,10 +20,11 @@ def joined(prefix: str, name: str) -> str:
 
 
 class Tree:
-    _parameters: dict[str, Parameter | None]
-    _buffers: dict[str, Tensor | None]
-    _modules: dict[str, Module | None]
-    _non_persistent_buffers_set: set[str]
+    if TYPE_CHECKING:  # Libraries evaluate the annotations of a model's bases.
+        _parameters: dict[str, Parameter | None]
+        _buffers: dict[str, Tensor | None]
+        _modules: dict[str, Module | None]
+        _non_persistent_buffers_set: set[str]
 
     # Attributes.
 

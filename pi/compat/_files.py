@@ -1,0 +1,76 @@
+"""Storages, serialization and the hub's cache."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Any
+from urllib.parse import urlparse
+
+import numpy as np
+
+import pi
+from pi._base import errors
+from pi.compat._devices import Unchanged
+from pi.compat._inert import each, returning
+
+
+class UntypedStorage:
+    """The bytes of a file, mapped and not read. `safetensors` cuts its tensors out of one."""
+
+    def __init__(self, data: np.ndarray[Any, Any]) -> None:
+        self._data = data
+
+    @classmethod
+    def from_file(cls, filename: str, shared: bool = False, nbytes: int = 0) -> UntypedStorage:
+        if shared:
+            raise errors.UnsupportedError("pi never writes to a mapped file: pass shared=False")
+        return cls(np.asarray(np.memmap(filename, np.uint8, "r", shape=nbytes)))
+
+    def __getitem__(self, where: slice) -> memoryview:
+        return self._data[where].data
+
+    def nbytes(self) -> int:
+        return self._data.nbytes
+
+
+def _torch_home() -> str:
+    cache = os.environ.get("XDG_CACHE_HOME", "~/.cache")
+    return os.path.expanduser(os.environ.get("TORCH_HOME", os.path.join(cache, "torch")))
+
+
+def _hub_dir() -> str:
+    return os.path.join(_torch_home(), "hub")
+
+
+def _load_state_dict_from_url(
+    url: str,
+    model_dir: str | None = None,
+    map_location: Any = None,
+    progress: bool = True,
+    check_hash: bool = False,
+    file_name: str | None = None,
+    weights_only: bool = False,
+) -> Any:
+    """Reads the file from where PyTorch caches it. pi downloads nothing."""
+    folder = model_dir or os.path.join(_hub_dir(), "checkpoints")
+    path = os.path.join(folder, file_name or os.path.basename(urlparse(url).path))
+    if not os.path.exists(path):
+        raise errors.CheckpointError(f"pi does not download weights: save {url} as {path}")
+    return pi.load(path)
+
+
+HUB = {
+    "HASH_REGEX": re.compile(r"-([a-f0-9]*)\."),
+    "_get_torch_home": _torch_home,
+    "get_dir": _hub_dir,
+    "urlparse": urlparse,
+    **each("load_state_dict_from_url load_url", _load_state_dict_from_url),
+}
+# `load` never runs a file's code, so there is nothing to allow.
+SERIALIZATION = {
+    "add_safe_globals": returning(None),
+    "safe_globals": Unchanged,
+    "load": pi.load,
+    "save": pi.save,
+}

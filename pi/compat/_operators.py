@@ -1,0 +1,130 @@
+"""`torch.ops` and `torch.library`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import pi
+from pi._base import errors
+from pi._core.ops import NAMESPACES
+from pi.compat._inert import each, inert, is_dunder, returning, unchanged
+
+# Keys under which a kernel is the op's meaning, and not a variant for some device or mode.
+_MEANINGS = ("", "default", "cpu", "compositeexplicitautograd", "compositeimplicitautograd")
+
+
+def _function_named(name: str) -> Any:
+    homes = (pi, pi.Tensor, pi.nn.functional, pi.special, pi.linalg, pi.fft)
+    for home in homes:
+        prefix = "" if home in homes[:3] else home.__name__.removeprefix("pi.") + "_"
+        if name.startswith(prefix) and callable(
+            found := getattr(home, name.removeprefix(prefix), None)
+        ):
+            return found
+    return None
+
+
+class _AtenOp:
+    """An op of the dialect. Where that lacks the op or the overload, pi's function of its name."""
+
+    def __init__(self, name: str) -> None:
+        self.__name__ = name
+        self._packet = getattr(NAMESPACES["aten"], name, None)
+        self._function = _function_named(name)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._packet is None:
+            return self._function(*args, **kwargs)
+        try:
+            return self._packet(*args, **kwargs)
+        except TypeError:  # No overload takes these operands, and nothing has been emitted.
+            if self._function is None:
+                raise
+        return self._function(*args, **kwargs)
+
+    def __getattr__(self, overload: str) -> Any:
+        if overload.startswith("_") or self._function is None:
+            return getattr(self._packet, overload)
+        return getattr(self._packet, overload, self._function)
+
+
+class _Namespace:
+    def __init__(self, name: str) -> None:
+        self.__name__ = name
+
+    def __getattr__(self, op: str) -> Any:
+        name = self.__name__
+        if name == "aten" and not is_dunder(op):
+            found = _AtenOp(op)
+            if found._packet or found._function:
+                return vars(self).setdefault(op, found)
+        if not hasattr(pi.ops, name):
+            raise errors.MissingNameError(f"torch.ops.{name}", op)
+        if name == "torchvision" and not (is_dunder(op) or hasattr(NAMESPACES[name], op)):
+            # The dialect has a part of this extension, whose import mentions all of it.
+            return returning(-1) if op == "_cuda_version" else inert(f"torch.ops.{name}.{op}")
+        return getattr(getattr(pi.ops, name), op)
+
+
+class _Ops:
+    def load_library(self, path: str) -> None:
+        """Loads nothing. Of an extension's ops, those that the dialect has are there already."""
+
+    def __getattr__(self, name: str) -> _Namespace:
+        if is_dunder(name):
+            raise errors.MissingNameError("torch.ops", name)
+        return vars(self).setdefault(name, _Namespace(name))  # type: ignore[no-any-return]
+
+
+OPS = _Ops()
+_fakes: dict[str, Callable[..., Any]] = {}
+
+
+def _register_fake(op: Any, func: Callable[..., Any] | None = None, /, **_: Any) -> Any:
+    """A shape function may come before its op's kernel, or be for an op that never gets one."""
+    if func is None:
+        return functools.partial(_register_fake, op)
+    if isinstance(op, str):
+        _fakes[op] = func
+        op = pi.library._DECLARED.get(op)
+    return op.register_fake(func) if isinstance(op, pi.library.CustomOp) else func
+
+
+def _impl(qualname: str, types: Any, func: Callable[..., Any] | None = None, **_: Any) -> Any:
+    if func is None:
+        return functools.partial(_impl, qualname, types)
+    keys = {key.lower() for key in ([types] if isinstance(types, str) else types)}
+    if "meta" in keys:
+        _register_fake(qualname, func)
+    elif keys.intersection(_MEANINGS):
+        op = pi.library.custom_op(qualname, func)
+        if qualname in _fakes:
+            op.register_fake(_fakes[qualname])
+    return func
+
+
+class Library:
+    """The older way to declare ops. An op exists once it has a kernel that serves the CPU."""
+
+    def __init__(self, ns: str, kind: str, dispatch_key: str = "") -> None:
+        self.ns, self.kind, self.dispatch_key = ns, kind, dispatch_key
+
+    def define(self, schema: str, alias_analysis: str = "", *, tags: Any = ()) -> str:
+        return schema.partition("(")[0]
+
+    def impl(self, op_name: Any, fn: Any, dispatch_key: str = "", **_: Any) -> None:
+        name = op_name if isinstance(op_name, str) else getattr(op_name, "__name__", "")
+        _impl(f"{self.ns}::{name.rpartition('::')[2]}", dispatch_key or self.dispatch_key, fn)
+
+
+LIBRARY = {
+    "CustomOpDef": pi.library.CustomOp,
+    "Library": Library,
+    "custom_op": pi.library.custom_op,
+    "impl": _impl,
+    **each("impl_abstract register_fake", _register_fake),
+    **each("define register_autocast register_autograd", returning(None)),
+    **each("register_kernel register_vmap", returning(unchanged)),
+}

@@ -1,0 +1,55 @@
+"""What `torch` itself has beyond pi's names, and its small modules of aliases."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import pi
+from pi.compat._devices import AUTOCAST, Unchanged
+from pi.compat._files import UntypedStorage
+from pi.compat._inert import each, inert, returning, unchanged
+from pi.compat._operators import OPS
+from pi.compat._version import VERSION
+
+_INERT = """DispatchKey Event Graph Node OutOfMemoryError ScriptFunction ScriptModule ScriptObject
+    Storage Stream Tag TypedStorage Value get_device_module"""
+
+NAMES = {
+    **{name: inert(f"torch.{name}") for name in _INERT.split()},
+    **AUTOCAST,
+    "__version__": VERSION,
+    "torch": sys.modules["torch"],
+    "ops": OPS,
+    "UntypedStorage": UntypedStorage,
+    "compile": unchanged,
+    "legacy_contiguous_format": pi.contiguous_format,
+    "is_storage": lambda obj: isinstance(obj, UntypedStorage),
+    **each("are_deterministic_algorithms_enabled is_inference_mode_enabled", returning(False)),
+    **each("get_num_threads get_num_interop_threads", returning(1)),
+    "get_float32_matmul_precision": returning("highest"),
+    # How kernels run is the compiler's business.
+    **each("set_num_threads set_num_interop_threads", returning(None)),
+    **each("set_float32_matmul_precision use_deterministic_algorithms", returning(None)),
+}
+C = {
+    **each("_get_tracing_state _log_api_usage_once", returning(None)),
+    **each("DisableTorchFunction DisableTorchFunctionSubclass", Unchanged),
+    **each("TensorBase _TensorBase", pi.Tensor),
+    **{name: getattr(pi, name) for name in ("Generator", "Size", "device", "dtype")},
+    "DispatchKeySet": lambda key: frozenset([key]),
+    "_get_accelerator": pi.get_default_device,
+}
+OVERRIDES = {
+    **each("has_torch_function has_torch_function_unary", returning(False)),
+    "has_torch_function_variadic": returning(False),
+    "is_tensor_like": pi.is_tensor,
+}
+TYPES: dict[str, Any] = {
+    "Device": pi.device | str | int | None,
+    "Number": int | float | bool,
+    "Tensor": pi.Tensor,
+    "_size": pi.Size | Sequence[int],
+    **{f"_{kind.__name__}": kind for kind in (bool, float, int, pi.device, pi.dtype, pi.layout)},
+}

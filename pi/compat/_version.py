@@ -1,0 +1,39 @@
+"""The release of PyTorch that pi follows."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Callable
+from typing import Any
+
+from pi.compat._inert import each
+
+
+def _release(version: Any) -> list[int]:
+    """The leading numbers of a string, a tuple or a `packaging` version, less trailing zeros."""
+    text = ".".join(map(str, version)) if isinstance(version, tuple) else str(version)
+    match = re.match(r"\d+(\.\d+)*", text)
+    return [int(part) for part in re.sub(r"(\.0+)+$", "", match[0]).split(".")] if match else []
+
+
+def _comparison(compare: Callable[[Any, Any], bool]) -> Any:
+    return lambda self, other: compare(_release(self), _release(other))
+
+
+class TorchVersion(str):
+    """A string that compares as a version does, so that "2.13" is later than "2.9"."""
+
+    __hash__ = str.__hash__
+    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
+    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
+    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
+
+
+VERSION = TorchVersion("2.13.0+pi")
+NAMES = {
+    "TorchVersion": TorchVersion,
+    "__version__": VERSION,
+    "debug": False,
+    **each("cuda git_version hip rocm xpu", None),
+}
