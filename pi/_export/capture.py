@@ -10,12 +10,13 @@ from torch_mlir import ir
 
 from pi._base import errors, trees
 from pi._core import context
+from pi._core._C import Cell
 from pi._export import signature, specs
 from pi._export.function import FunctionTrace
 from pi._export.model import Survey
 from pi._export.program import Program
 from pi._export.signature import Signature, port_of
-from pi._export.weights import MODES, StateWasReadError, Weights
+from pi._export.weights import MODES, Weights
 
 
 class _Entry(NamedTuple):
@@ -55,17 +56,26 @@ def export(
 
 
 def _program(entries: dict[str, _Entry], sizes: specs.Sizes, survey: Survey, mode: str) -> Program:
-    state: set[Any] = set()
+    """Python may read a buffer that is constant, but which are is known only after tracing."""
+    state: set[Cell] = set()
     while True:
         with building(context.new_context()) as module:
-            shared = Weights(module, survey, mode, set(entries))
-            shared.known_state = state
-            traced = {key: _trace(module, key, x, sizes, shared) for key, x in entries.items()}
-            try:
-                return finish(module, traced, sizes, shared)
-            except StateWasReadError as error:
-                # `.item()` gave a constant for what is state. Traced again, it gives a symbol.
-                state |= error.cells
+            weights = Weights(module, survey, mode, set(entries))
+            weights.known_state = state
+            traced, failure = {}, None
+            for key, entry in entries.items():
+                try:
+                    traced[key] = _trace(module, key, entry, sizes, weights)
+                except errors.Error as error:
+                    if not weights.has_been_read():
+                        raise
+                    failure = failure or error  # A later entry point may show why.
+            if not (misread := weights.misread()):
+                if failure:
+                    raise failure
+                return finish(module, traced, sizes, weights)
+        # `.item()` gave a constant for what is state. Next time it gives a symbol.
+        state |= misread
 
 
 @contextmanager

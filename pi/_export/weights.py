@@ -14,14 +14,6 @@ from pi._export.signature import Port, port_of
 MODES = ("embedded", "external", "inputs")
 
 
-class StateWasReadError(errors.TraceError):
-    """Python read the values of tensors that the program turned out to write."""
-
-    def __init__(self, cells: set[_C.Cell]) -> None:
-        super().__init__("Python read the values of a tensor that changes from call to call")
-        self.cells = cells
-
-
 class Weights:
     """The deferred tensors of one program, which all of its entry points share."""
 
@@ -74,9 +66,16 @@ class Weights:
         for source in (cell, cell.root or cell):
             if self.mode != "embedded" and source in self.survey.weights:
                 constants.refuse(cell.meta, what, "a weight that is supplied at run time")
-            if source in self.known_state:
+            if source in self.known_state or source in self._state:
                 constants.refuse(cell.meta, what, "state that changes from call to call")
             self._observed.add(source)
+
+    def has_been_read(self) -> bool:
+        return bool(self._observed)
+
+    def misread(self) -> set[_C.Cell]:
+        """The tensors whose values Python has read, though they change from call to call."""
+        return self._observed.intersection(self._state)
 
     def store(self, trace: Trace, cell: _C.Cell, values: Tensor) -> None:
         """Makes a deferred tensor state, and `values` what the next call finds in it."""
@@ -97,8 +96,8 @@ class Weights:
 
     def declare_state(self) -> None:
         """What any entry point writes, all must reload. That is known only at the end."""
-        if baked := self._observed.intersection(self._state):
-            raise StateWasReadError(baked)
+        if self.misread():
+            raise errors.TraceError("Python read the values of a tensor that the program writes")
         symbols = ir.SymbolTable(self._body.owner) if self._state else {}
         for cell in self._state:
             symbol, meta = self._symbols[cell], cell.meta

@@ -71,7 +71,7 @@ def test_one_program_generates_for_any_batch_and_length(saved, kind, backend):
     model = pi.models.from_pretrained(folder)
     model.allocate_cache(16, max_batch=3)
     prompts, tokens = (pi.TensorSpec((BATCH, size), pi.int64) for size in (LENGTH, 1))
-    entry_points = {"forward": (prompts,), "prefill": (prompts,), "decode": (tokens,)}
+    entry_points = {"decode": (tokens,), "forward": (prompts,), "prefill": (prompts,)}
     compiled = pi.export(model, entry_points, weights="external").compile(
         backend, parameters=model.state_dict()
     )
