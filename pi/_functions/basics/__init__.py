@@ -102,6 +102,7 @@ class Methods:
     type_as = conversion.type_as
     cpu = conversion.cpu
     cuda = conversion.cuda
+    pin_memory = conversion.pin_memory
     contiguous = conversion.contiguous
     is_contiguous = conversion.is_contiguous
     bool = converter("bool", dtypes.bool)

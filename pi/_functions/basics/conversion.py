@@ -103,3 +103,8 @@ def cuda(
     """The tensor itself: the compiler places tensors."""
     check_device(device)
     return _converted(self, memory_format=memory_format)
+
+
+def pin_memory(self: Tensor) -> Tensor:
+    """A copy: the compiler places tensors."""
+    return _converted(self, copy=True)
