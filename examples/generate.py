@@ -37,7 +37,8 @@ def generate(compiled: Any, prompt: list[int], count: int) -> Iterator[int]:
 
 def load_tokenizer(name: str) -> Any:
     file = Path(name) / "tokenizer.json"
-    return Tokenizer.from_file(str(file)) if file.exists() else Tokenizer.from_pretrained(name)
+    found = Tokenizer.from_file(str(file)) if file.exists() else Tokenizer.from_pretrained(name)
+    return found.compile() if hasattr(found, "compile") else found  # Since tokenizers 1.0.
 
 
 def main() -> None:
@@ -49,7 +50,7 @@ def main() -> None:
     options = parser.parse_args()
 
     tokenizer = load_tokenizer(options.model)
-    prompts = [tokenizer.encode(prompt).ids for prompt in options.prompts]
+    prompts = [list(map(int, tokenizer.encode(prompt).ids)) for prompt in options.prompts]
     if not all(prompts):
         parser.error("a prompt needs at least one token")
     max_length = max(map(len, prompts)) + options.tokens

@@ -27,7 +27,7 @@ def elements(
     if fits_resource and not is_splat and (name or array.size > _MOST_INLINE):
         data = np.array(array, order="C", copy=True if array.flags.writeable else None)
         return ir.DenseResourceElementsAttr.get_from_buffer(
-            _bytes(data if data.flags.aligned else data.copy()),
+            _bytes(data),  # Many checkpoints are unaligned; saving or running aligns it.
             re.sub(r"[^\w.]", "_", name, flags=re.ASCII) or "literal",
             tensor_type,
             alignment=array.itemsize,

@@ -62,6 +62,7 @@ EXAMPLES = [
     on(arithmetic.log_odds, op("logit", 0.6)),
     on(arithmetic.sum_in_log_space, op("logaddexp2"), EDGES[:, None], EDGES / 4, **RELATIVE),
     on(arithmetic.remainder_of_a_constant, lambda t, x: x + t.full([4], -5) % 3, SMALL),
+    on(arithmetic.quotient_of_constants, lambda t, x: x + t.full([4], 2**60 + 7) // 3, SMALL),
     on(arithmetic.infinities, op("isfinite")),
     on(arithmetic.nan_is_not_itself, lambda t, x: x == x),
     on(arithmetic.replaced_non_numbers, op("nan_to_num"), INTS),

@@ -65,6 +65,28 @@ def floor_division(site: Site, self: Tensor, other: Any, mode: Any = "floor") ->
     return where(b == 0, a / b, where(quotient == 0, a / b * 0, whole))
 
 
+def _might_fold(tensor: Tensor) -> bool:
+    """Whether a tensor is made of constants alone, by ops that all have folders or might."""
+    seen, pending = set(), [tensor._ir()]
+    while pending:
+        op = reader.producer(pending.pop())
+        if op is None or op.name == "torch.aten.maximum" or not op.name.startswith("torch."):
+            return False
+        if op not in seen:
+            seen.add(op)
+            pending += op.operands
+    return True
+
+
+@rewrite("aten.div.Tensor_mode", targets=TARGETS, priority=-1)
+def quotient_of_constants(site: Site, self: Tensor, other: Tensor, mode: Any) -> Tensor | None:
+    """That of constant int64s is folded through float64."""
+    if site.result.dtype is not dtypes.int64 or not (_might_fold(self) and _might_fold(other)):
+        return None
+    unfoldable: Tensor = site.again(aten.maximum(self, self))
+    return unfoldable
+
+
 @rewrite(*ops("fmod.*"), targets=[LINALG])
 def exact_fmod(site: Site, self: Tensor, other: Any) -> Tensor:
     """The decomposition rounds a quotient, so it is wrong for large ones."""
