@@ -1,0 +1,33 @@
+"""The `pi-mlir` command."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+
+from pi._base import errors
+from pi._cli import failures, options
+
+_INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs one command and returns its exit status. With no `arguments`, it owns the process."""
+    given = options.parse(sys.argv[1:] if arguments is None else arguments)
+    launcher = errors.user_line()
+    try:
+        from pi._cli import commands
+
+        getattr(commands, given.command)(given)
+    except KeyboardInterrupt:
+        if given.traceback:
+            raise
+        return _INTERRUPTED
+    except Exception as error:
+        failures.report(error, given, launcher)
+        return 1
+    finally:
+        if arguments is None:
+            os.dup2(2, 1)  # What the model prints at exit must not follow the IR.
+    return 0

@@ -1,0 +1,82 @@
+"""The files that `run` reads and writes. None of them holds a pickle."""
+
+from __future__ import annotations
+
+import os
+import zipfile
+from collections.abc import Mapping
+
+import numpy as np
+
+from pi._base import dtypes, errors
+from pi._base.files import atomic_write, explain_os_errors
+from pi._core.recipes import Array
+
+SUFFIXES = (".npy", ".npz", ".safetensors")
+
+
+def suffix_of(path: str) -> str:
+    return os.path.splitext(path)[1].lower()
+
+
+def numpy_lacks(dtype: dtypes.dtype) -> bool:
+    return dtype is dtypes.bfloat16 or dtype._name.startswith("float8")
+
+
+def read(path: str, dtype: dtypes.dtype | None) -> Array | dict[str, Array]:
+    """A file's array, or its arrays by name, as writable copies."""
+    if suffix_of(path) == ".safetensors":
+        from pi._checkpoint import read_arrays
+
+        found = read_arrays(path)
+    else:
+        found = _read_numpy(path)
+    if isinstance(found, Mapping):
+        return {name: _converted(array, dtype) for name, array in found.items()}
+    return _converted(found, dtype)
+
+
+def _read_numpy(path: str) -> Array | dict[str, Array]:
+    with explain_os_errors("read", path), open(path, "rb") as file:
+        try:
+            found = np.load(file, allow_pickle=False)
+            return found if isinstance(found, np.ndarray) else dict(found)
+        except (ValueError, EOFError, zipfile.BadZipFile) as error:
+            reason = "pickles are never loaded" if "pickle" in str(error) else error
+            raise errors.ValueError(f"it is not a NumPy file of numbers: {reason}") from None
+
+
+def _converted(array: Array, dtype: dtypes.dtype | None) -> Array:
+    array = np.asarray(array)
+    if array.dtype.name in ("void8", "void16") and not array.dtype.names:
+        # NumPy saves the types that it lacks as raw bytes, and only bfloat16 has two.
+        stored = dtypes.bfloat16 if array.itemsize == 2 else dtype
+        if stored is None or stored.itemsize != array.itemsize:
+            raise errors.ValueError("it holds raw bytes: name their dtype, as in x.npy:f8E4M3FN")
+        array = array.view(dtypes.to_numpy(stored))
+    if array.dtype.name not in dtypes.BY_NAME:
+        raise errors.ValueError(f"it holds {array.dtype}, not numbers")
+    return array.astype(dtypes.to_numpy(dtype or dtypes.from_numpy(array.dtype)))
+
+
+def write(path: str, arrays: Mapping[str, Array]) -> None:
+    if suffix_of(path) == ".safetensors":
+        from pi._checkpoint import write_safetensors
+
+        write_safetensors(path, arrays, None)
+        return
+    portable = {name: widened(array) for name, array in arrays.items()}
+    with atomic_write(path) as temporary, temporary.open("wb") as file:
+        if suffix_of(path) == ".npy":
+            np.lib.format.write_array(file, *portable.values(), allow_pickle=False)
+            return
+        # `np.savez` would take a result called "file" for its own parameter.
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, array in portable.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def widened(array: Array) -> Array:
+    """The types that NumPy lacks become float32, which holds their values exactly."""
+    return array.astype(np.float32) if numpy_lacks(dtypes.from_numpy(array.dtype)) else array

@@ -1,0 +1,148 @@
+"""One function for each command."""
+
+from __future__ import annotations
+
+import os
+import signal
+from argparse import Namespace
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import pi
+from pi._base import dtypes, errors, trees
+from pi._base.size import shape_text
+from pi._cli import arrays, inputs, models, programs, streams
+from pi._core.recipes import Array
+from pi._export.signature import EntryPoint, Port
+
+
+def _output_suffix(given: Namespace, suffixes: Sequence[str]) -> str | None:
+    """Refuses a bad `-o` before the long work starts. None stands for standard output."""
+    if streams.is_standard(given.output):
+        return None
+    if (suffix := arrays.suffix_of(given.output)) not in suffixes:
+        raise errors.ValueError(
+            f"cannot tell the format of {given.output!r}: end it with one of {', '.join(suffixes)}"
+        )
+    if not os.path.isdir(folder := os.path.dirname(given.output) or "."):
+        raise errors.ValueError(f"cannot write {given.output}: there is no folder {folder}")
+    return suffix
+
+
+def export(given: Namespace) -> None:
+    suffix = _output_suffix(given, (*programs.SUFFIXES, ".vmfb"))
+    if suffix == ".vmfb":
+        if given.backend == "reference" or given.to in ("tosa", "stablehlo"):
+            raise errors.ValueError("IREE makes a .vmfb, from linalg: leave out --to and --backend")
+        given.backend = "iree"
+    elif given.backend or given.iree_target or given.iree_flag:
+        raise errors.ValueError("only a .vmfb is compiled: use -o model.vmfb, or --to for IR")
+    if given.keep and not given.to:
+        raise errors.ValueError("--keep needs --to: nothing is decomposed until it is lowered")
+
+    program = programs.of(given)
+    if given.to:
+        program = programs.lower(program, given)
+    if suffix == ".vmfb":
+        programs.compile(program, given).save(given.output)
+    elif suffix:
+        with streams.progress(f"writing {given.output}"):
+            program.save(given.output)
+    else:
+        streams.write_ir(program)
+
+
+lower = export
+
+
+def run(given: Namespace) -> None:
+    suffix = _output_suffix(given, arrays.SUFFIXES)
+    call = inputs.model_call(given.input)
+    if any(isinstance(x, pi.TensorSpec) for x in (*call.args, *call.kwargs.values())):
+        raise errors.ValueError("run needs values, not a shape: give --input an .npy or .npz file")
+    if programs.is_saved(given):
+        program = programs.read(given, "input", "checkpoint", "entry")
+        parameters = _parameters(program, given)
+    else:
+        program, model = programs.trace(given, call)
+        parameters = model.state_dict() if isinstance(model, pi.nn.Module) else None
+
+    name = _entry_name(program, given)
+    entry = program.signature.entry_points[name]
+    if suffix == ".npy" and len(entry.results) != 1:
+        names = [port.name for port in entry.results]
+        raise errors.ValueError(f"an .npy holds one array, but the results are {names}: use .npz")
+    values = _bound(entry, call)
+    compiled = programs.compile(program, given, parameters)
+    # Compiled code never gives Python a turn to handle Ctrl-C.
+    with streams.handling(signal.SIGINT, signal.SIG_DFL):
+        result = compiled._call(name, *values.values())
+    results = _results(entry, result, values)
+    if suffix:
+        arrays.write(given.output, results)
+    else:
+        streams.write_text("\n".join(_shown(*item) for item in results.items()))
+
+
+def _parameters(program: pi.Program, given: Namespace) -> dict[str, Any] | None:
+    wanted = program.signature.parameters
+    if wanted and not given.checkpoint:
+        raise errors.ValueError("the program's weights are outside it: give them with --checkpoint")
+    if given.checkpoint and not wanted:
+        raise errors.ValueError("the program's weights are embedded, so it takes no --checkpoint")
+    return models.read_weights(given.checkpoint, wanted) if wanted else None
+
+
+def _entry_name(program: pi.Program, given: Namespace) -> str:
+    names = list(program.signature.entry_points)
+    name: str = given.entry or (names[0] if len(names) == 1 else "forward")
+    if name not in names:
+        raise errors.ValueError(
+            f"the program has no entry point {name!r}: give --entry one of {names}"
+        )
+    return name
+
+
+def _bound(entry: EntryPoint, call: inputs.Call) -> dict[str, Array]:
+    """The array for each of the entry point's arguments, in its order."""
+    ports = [port for port in entry.inputs if port.kind == "argument"]
+    named: list[Array] = []
+    tree = trees.flatten(call.kwargs, lambda x: isinstance(x, np.ndarray), named)
+    values = dict(zip(trees.leaf_names(tree, ""), named, strict=True))
+    positional: list[Array] = []
+    trees.flatten(call.args, lambda x: isinstance(x, np.ndarray), positional)
+    rest = [port.name for port in ports if port.name not in values]
+    if len(rest) != len(positional) or values.keys() - {port.name for port in ports}:
+        got = [*values, *[f"{len(positional)} without a name"] * bool(positional)]
+        raise errors.TypeError(
+            f"the program takes ({', '.join(map(repr, ports))}), "
+            f"but --input gave {', '.join(got) or 'none'}"
+        )
+    values |= zip(rest, positional, strict=True)
+    return {port.name: _fitted(values[port.name], port) for port in ports}
+
+
+def _fitted(array: Array, port: Port) -> Array:
+    """NumPy's files cannot hold every dtype, so any float stands for one that they cannot."""
+    if array.dtype.name == port.dtype._name:
+        return array
+    if arrays.numpy_lacks(port.dtype) and array.dtype.kind == "f":
+        return array.astype(dtypes.to_numpy(port.dtype))
+    raise errors.DTypeError(
+        f"expected {port}, but got dtype {array.dtype.name}. "
+        f"To convert it, write --input FILE:{port.dtype._name}"
+    )
+
+
+def _results(entry: EntryPoint, result: Any, values: dict[str, Array]) -> dict[str, Array]:
+    """Each result by its name in the signature, and each argument that the program wrote."""
+    leaves: list[Any] = []
+    tree = trees.flatten(result, lambda x: isinstance(x, np.ndarray | int | float), leaves)
+    found = values | dict(zip(trees.leaf_names(tree, "result"), leaves, strict=True))
+    return {port.name: np.asarray(found[port.name]) for port in entry.results if port.name in found}
+
+
+def _shown(name: str, array: Array) -> str:
+    return f"{name}: {array.dtype.name}{shape_text(array.shape)}\n{arrays.widened(array)}"

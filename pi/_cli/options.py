@@ -1,0 +1,158 @@
+"""The commands' options and their help."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import re
+from collections.abc import Sequence
+
+import pi
+
+_TARGETS = ("torch", "linalg", "linalg-on-tensors", "tosa", "stablehlo")
+_SECONDS = 3600
+
+_EXAMPLES = """examples:
+  pi-mlir export model.py:Net -i batch,3,224,224:f32 -c w.safetensors -o net.mlir
+  pi-mlir lower net.mlir --to tosa -o tosa.mlir
+  pi-mlir inspect net.mlir -o net.svg
+  pi-mlir run net.mlir -i images.npy -o logits.npy"""
+_MODEL = """file.py:Name or package.module:name, where the name is a class, a factory, an instance
+or a function; a checkpoint folder with a config.json; or a saved program (- for standard input)"""
+_SPEC = """one argument, such as batch,3,224,224:f32, 1x3x224x224xf32, 'mask=?,seq<=512:bool',
+example.npy or use_cache=False. Repeat it for each argument"""
+_VALUES = """one argument, as x.npy or name=x.npy, or several by name, as an .npz or .safetensors
+file. x.npy:f32 converts it"""
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="pi-mlir",
+        description="Turns PyTorch-style models into MLIR, with no PyTorch.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"pi-mlir {pi.__version__}")
+    parser.add_argument("--traceback", action="store_true", help=argparse.SUPPRESS)
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, summary: str, inputs: str) -> argparse.ArgumentParser:
+        made = commands.add_parser(name, help=summary, description=f"{name}: {summary}")
+        _add_model(made, inputs)
+        _add_failures(made)
+        return made
+
+    _add_lowering(command("export", "trace a model into MLIR", _SPEC), None)
+    _add_lowering(command("lower", "lower a program to a backend's dialect", _SPEC), "linalg")
+
+    run = command("run", "compile a model or a program, and run it on arrays", _VALUES)
+    run.add_argument("-o", "--output", metavar="PATH", help=".npy, .npz or .safetensors")
+    _add_backend(run)
+
+    inspect = command("inspect", "list a program's modules and ops, or draw it", _SPEC)
+    inspect.add_argument("-o", "--output", metavar="PATH", help=".svg, .dot, .html or .txt")
+    inspect.add_argument(
+        "--format", choices=("text", "dot", "svg", "html"), help="default: by the output's suffix"
+    )
+    inspect.add_argument(
+        "--depth", type=_depth, metavar="N", help="show modules only N levels deep"
+    )
+    return parser.parse_args(_with_values_attached(arguments))
+
+
+def _with_values_attached(arguments: Sequence[str]) -> list[str]:
+    """argparse takes a value such as `-1,3` for an option, unless `=` attaches it."""
+    attached: list[str] = []
+    for argument in arguments:
+        option = attached[-1] if attached else ""
+        if option == "--iree-flag" or (re.match(r"-\D", option) and re.match(r"-\d", argument)):
+            attached[-1] += f"={argument}"
+        else:
+            attached.append(argument)
+    return attached
+
+
+def _add_model(parser: argparse.ArgumentParser, inputs: str) -> None:
+    parser.add_argument("model", metavar="MODEL", help=_MODEL)
+    add = parser.add_argument_group("the model").add_argument
+    add("-i", "--input", action="append", default=[], help=inputs)
+    add(
+        "-a",
+        "--arg",
+        action="append",
+        default=[],
+        metavar="[NAME=]VALUE",
+        help="an argument for the class or the factory: a Python literal, or else a string",
+    )
+    add("-c", "--checkpoint", metavar="PATH", help="a file or a folder of weights")
+    add(
+        "--weights",
+        choices=("embedded", "external", "inputs"),
+        help="where the program keeps them (default: embedded)",
+    )
+    add("--entry", metavar="NAME", help="the method or the entry point (default: forward)")
+    add("--train", action="store_true", help="put the model in training mode, not eval mode")
+
+
+def _add_failures(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("failures").add_argument
+    add(
+        "--timeout",
+        type=_seconds,
+        default=_SECONDS,
+        metavar="SECONDS",
+        help=f"the limit for the child process that runs the passes (default: {_SECONDS}); "
+        "0 runs them in this process",
+    )
+    add(
+        "--traceback",
+        action="store_true",
+        default=argparse.SUPPRESS,
+        help="show Python's traceback",
+    )
+
+
+def _add_lowering(parser: argparse.ArgumentParser, default: str | None) -> None:
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="PATH",
+        help=".mlir, .mlirbc, or .vmfb to compile with IREE (default: standard output)",
+    )
+    parser.add_argument(
+        "--to",
+        choices=_TARGETS,
+        default=default,
+        help=f"the target to lower to (default: {default or 'none'})",
+    )
+    parser.add_argument(
+        "--keep",
+        action="extend",
+        type=lambda names: names.replace(",", " ").split(),
+        default=[],
+        metavar="OPS",
+        help="ops to leave undecomposed, such as aten.gelu,aten.linear",
+    )
+    _add_backend(parser)
+
+
+def _add_backend(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("compiling").add_argument
+    add("--backend", choices=("reference", "iree"), help="default: iree, where it is installed")
+    add("--iree-target", metavar="NAME", help="cpu (the default), cuda, vulkan, metal or hip")
+    add("--iree-flag", action="append", metavar="FLAG", help="a flag for iree-compile")
+
+
+def _seconds(text: str) -> float | None:
+    try:
+        if 0 <= (seconds := float(text)) < math.inf:
+            return min(seconds, 1e6) or None
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds")
+
+
+def _depth(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 up")
+    return int(text)

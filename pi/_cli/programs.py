@@ -1,0 +1,115 @@
+"""The program that a command works on: traced from a model or read, then lowered or compiled."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+import tempfile
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pi
+from pi._base import errors
+from pi._base.files import explain_os_errors
+from pi._cli import arrays, inputs, models, streams
+from pi._export.compiled import Compiled
+from pi._export.program import Program
+
+LINALG = "linalg-on-tensors"
+SUFFIXES = (".mlir", ".mlirbc", ".bc", ".txt")
+_MOST_LISTED = 5
+
+
+def is_saved(given: Namespace) -> bool:
+    return given.model in ("-", "/dev/stdin") or arrays.suffix_of(given.model) in SUFFIXES
+
+
+def read(given: Namespace, *allowed: str) -> Program:
+    """A saved program. Of the options that describe a model, only those `allowed` mean anything."""
+    for option in ("input", "arg", "checkpoint", "weights", "entry", "train"):
+        if getattr(given, option) and option not in allowed:
+            raise errors.ValueError(f"--{option} is for a model, and this is a saved program")
+    if given.model not in ("-", "/dev/stdin"):
+        with explain_os_errors("read", given.model):
+            return pi.load_program(given.model)
+    if os.isatty(0):
+        raise errors.ValueError("- reads a program from a pipe, but standard input is a terminal")
+    with tempfile.NamedTemporaryFile(prefix="pi-") as file:
+        shutil.copyfileobj(sys.stdin.buffer, file)
+        if not file.tell():
+            raise errors.ValueError("standard input is empty")
+        file.flush()
+        try:
+            return pi.load_program(file.name)
+        except errors.ValueError as error:
+            raise errors.ValueError(error.args[0].replace(file.name, "standard input")) from None
+
+
+def trace(given: Namespace, call: inputs.Call, weights: str = "embedded") -> tuple[Program, Any]:
+    """The model's program, and the model."""
+    name = given.entry or "forward"
+    with streams.output_diverted(), streams.progress(f"tracing {given.model}"):
+        model = models.load(given)
+        is_method = isinstance(model, pi.nn.Module) and name != "forward"
+        if is_method and not callable(getattr(model, name, None)):
+            raise errors.ValueError(f"{given.model} has no method {name!r}")
+        function = getattr(model, name) if is_method else model
+        cure = "Give each argument with --input, such as --input batch,3,224,224:f32"
+        inputs.check(getattr(function, "forward", function), call, cure)
+        return pi.export(function, *call, name=name, weights=given.weights or weights), model
+
+
+def of(given: Namespace) -> Program:
+    return read(given) if is_saved(given) else trace(given, inputs.model_call(given.input))[0]
+
+
+def lower(program: Program, given: Namespace) -> Program:
+    target = LINALG if given.to == "linalg" else given.to
+    with _listing_unsupported(program, target), streams.progress(f"lowering to {target}"):
+        return program.lower(target, given.keep, timeout=given.timeout)
+
+
+def backend_options(given: Namespace) -> tuple[str | None, dict[str, Any]]:
+    iree = {"target": given.iree_target, "flags": given.iree_flag}
+    options = {key: value for key, value in iree.items() if value}
+    return given.backend or ("iree" if options else None), options | {"timeout": given.timeout}
+
+
+def compile(program: Program, given: Namespace, parameters: Any = None) -> Compiled:
+    backend, options = backend_options(given)
+    with _listing_unsupported(program, LINALG), streams.progress("compiling"):
+        return program.compile(backend, parameters=parameters, **options)
+
+
+@contextmanager
+def _listing_unsupported(program: Program, target: str) -> Iterator[None]:
+    """Passes stop at the first op that they refuse, and users want to hear of them all."""
+    try:
+        yield
+    except errors.LoweringError as error:
+        if error.args[0].startswith(("cannot lower to", f"lowering to {target} crashed")):
+            with streams.progress("finding every unsupported op"):
+                _note_unsupported(error, program, target)
+        raise
+
+
+def _note_unsupported(error: errors.LoweringError, program: Program, target: str) -> None:
+    # One line of a model often runs in many modules.
+    paths: dict[tuple[str, str, str], list[str]] = {}
+    for op in program.unsupported(target):
+        where = (
+            f" at {op.file}:{op.line}"
+            if op.file and (op.file, op.line) != errors.user_line()
+            else ""
+        )
+        paths.setdefault((op.op, where, op.reason), []).append(op.module_path)
+    if paths:
+        error.add_note(f"the ops that cannot reach {target}:")
+    for (name, where, reason), found in paths.items():
+        modules = [path for path in dict.fromkeys(found) if path]
+        more = f" and {len(modules) - _MOST_LISTED} more" * (len(modules) > _MOST_LISTED)
+        within = f" in {', '.join(modules[:_MOST_LISTED])}{more}" if modules else ""
+        error.add_note(f"  {name}{where}{within}\n    {reason.removeprefix(f'{target}: ')}")

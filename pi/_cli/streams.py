@@ -1,0 +1,105 @@
+"""Standard output, which holds only a command's result, and progress on standard error."""
+
+from __future__ import annotations
+
+import io
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from typing import IO, Any
+
+from pi._base.files import atomic_write, explain_os_errors
+from pi._export.program import Program
+
+_TICK_SECONDS = 1.0
+_ERASE_LINE = "\r\x1b[K"
+
+
+def is_standard(path: str | None) -> bool:
+    return path in (None, "-", "/dev/stdout")
+
+
+@contextmanager
+def output_diverted() -> Iterator[None]:
+    """Inside, what Python, a C library or a child process prints goes to standard error."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+@contextmanager
+def handling(number: int, handler: Any) -> Iterator[bool]:
+    """Sets a signal's handler for a while, and says whether this thread could."""
+    if threading.current_thread() is not threading.main_thread():
+        yield False
+        return
+    previous = signal.signal(number, handler)
+    try:
+        yield True
+    finally:
+        signal.signal(number, previous)
+
+
+@contextmanager
+def progress(doing: str) -> Iterator[None]:
+    """Shows a terminal how long a step has run, once that is long enough to wonder."""
+    if not os.isatty(2):
+        yield
+        return
+    start = time.monotonic()
+
+    def show(*_: object) -> None:
+        os.write(2, f"{_ERASE_LINE}{doing}... {time.monotonic() - start:.0f} s".encode())
+
+    # A timer, because the passes run in a fork, which is not safe beside a thread.
+    with handling(signal.SIGALRM, show) as is_handled:
+        signal.setitimer(signal.ITIMER_REAL, _TICK_SECONDS * is_handled, _TICK_SECONDS)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            if time.monotonic() - start >= _TICK_SECONDS:
+                os.write(2, _ERASE_LINE.encode())
+
+
+def write_text(text: str, path: str | None = None) -> None:
+    content = text.removesuffix("\n").encode(errors="backslashreplace") + b"\n"
+    if path is None or is_standard(path):
+        _send(io.BytesIO(content))
+    else:
+        with atomic_write(path) as temporary:
+            temporary.write_bytes(content)
+
+
+def write_ir(program: Program) -> None:
+    """All of the IR, unless a person is reading it."""
+    if os.isatty(1):
+        write_text(str(program))
+        return
+    with tempfile.TemporaryDirectory(prefix="pi-") as folder:
+        program.save(path := os.path.join(folder, "program.mlir"))
+        with open(path, "rb") as content:
+            _send(content)
+
+
+def _send(content: IO[bytes]) -> None:
+    # A reader such as `head` may leave early, which is no failure.
+    with (
+        explain_os_errors("write", "standard output"),
+        suppress(BrokenPipeError),
+        open(1, "wb", closefd=False) as stream,
+    ):
+        shutil.copyfileobj(content, stream)
