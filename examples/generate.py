@@ -50,7 +50,7 @@ def main() -> None:
     options = parser.parse_args()
 
     tokenizer = load_tokenizer(options.model)
-    prompts = [list(map(int, tokenizer.encode(prompt).ids)) for prompt in options.prompts]
+    prompts = [tokenizer.encode(prompt).ids for prompt in options.prompts]
     if not all(prompts):
         parser.error("a prompt needs at least one token")
     max_length = max(map(len, prompts)) + options.tokens
