@@ -199,8 +199,6 @@ _FUNCTIONS: dict[str, Callable[..., Any] | None] = {
 }
 _GLOBALS: dict[str, object] = {
     **{name: Global(name, function) for name, function in _FUNCTIONS.items()},
-    **{f"torch.{element.name}": DType(element.dtype) for element in ELEMENTS},
-    **{f"torch.{each.storage}": StorageClass(each.dtype) for each in ELEMENTS if each.storage},
     "torch.storage.UntypedStorage": StorageClass(np.dtype(np.uint8)),
 }
 
@@ -217,6 +215,11 @@ def find_global(name: str, leaves: Leaves) -> object:
         return Global(name, lambda sizes: leaves.size(counts(sizes, "a torch.Size")))
     if name in _GLOBALS:
         return _GLOBALS[name]
+    for element in ELEMENTS:  # Not in the table, as a narrow float's dtype is slow to import.
+        if name == f"torch.{element.name}":
+            return DType(element.dtype)
+        if element.storage and name == f"torch.{element.storage}":
+            return StorageClass(element.dtype)
     if name.startswith("torch._utils._rebuild_meta_tensor"):
         raise Forbidden("it holds a tensor of the meta device, which was saved without its data")
     for pattern, what, method in _ADVICE:

@@ -20,8 +20,8 @@ _LENGTH_BYTES = 8
 _ALIGNMENT = 64
 _CHUNK_BYTES = 4 << 20
 
-_DTYPES = {element.code: element.dtype for element in ELEMENTS if element.code}
-_CODES = {dtype: code for code, dtype in _DTYPES.items()}
+_ELEMENTS = {element.code: element for element in ELEMENTS if element.code}
+_CODES = {element.name: code for code, element in _ELEMENTS.items()}
 
 
 def read(data: Bytes, leaves: Leaves) -> dict[str, Any]:
@@ -66,10 +66,10 @@ def _split(data: Bytes) -> tuple[dict[str, Any], dict[str, str], Bytes]:
 def _parse_entry(entry: object, what: str) -> tuple[np.dtype[Any], tuple[int, ...], int, int]:
     match entry:
         case {"dtype": str(code), "shape": shape, "data_offsets": [_, _] as offsets}:
-            if code not in _DTYPES:
-                raise Unreadable(f"{what} has dtype {code!r}; pi reads {', '.join(_DTYPES)}")
+            if code not in _ELEMENTS:
+                raise Unreadable(f"{what} has dtype {code!r}; pi reads {', '.join(_ELEMENTS)}")
             start, end = counts(offsets, f"the data_offsets of {what}")
-            return _DTYPES[code], counts(shape, f"the shape of {what}"), start, end
+            return _ELEMENTS[code].dtype, counts(shape, f"the shape of {what}"), start, end
     raise Unreadable(f"the entry of {what} needs a dtype, a shape and two data_offsets")
 
 
@@ -105,7 +105,7 @@ def _describe(name: object, array: Array) -> dict[str, Any]:
         raise errors.TypeError(f"a tensor's name must be a string, but one is {name!r}")
     if name == _METADATA:
         raise errors.ValueError(f"safetensors reserves the name {name!r}: use metadata= instead")
-    code = _CODES.get(_native(array.dtype))
+    code = _CODES.get(array.dtype.name)
     if code is None:
         raise errors.ValueError(f"{name!r} has dtype {array.dtype}, which safetensors cannot hold")
     if array.ndim > limits.RANK:

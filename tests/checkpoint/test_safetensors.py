@@ -1,6 +1,8 @@
 """Safetensors, against the `safetensors` library."""
 
 import os
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -124,3 +126,13 @@ def test_what_cannot_be_written_leaves_no_file(tmp_path, arrays, metadata, messa
     with pytest.raises(errors.Error, match=message):
         write_safetensors(tmp_path / "file", arrays, metadata)
     assert not list(tmp_path.iterdir())
+
+
+def test_ordinary_dtypes_do_not_wait_for_ml_dtypes(tmp_path):
+    """Importing it takes most of a second."""
+    code = (
+        "import sys, pi; pi.save({'w': pi.ones(2)}, sys.argv[1]); pi.load(sys.argv[1]); "
+        "print('ml_dtypes' in sys.modules)"
+    )
+    command = [sys.executable, "-c", code, tmp_path / "w.safetensors"]
+    assert subprocess.check_output(command, text=True) == "False\n"
