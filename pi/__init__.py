@@ -34,6 +34,7 @@ _SUBMODULES = (
     "ops",
     "random",
     "special",
+    "testing",
 )
 _HOMES = {
     "Dim": "pi._export.specs",
@@ -59,6 +60,7 @@ if _typing.TYPE_CHECKING:
     from pi import models as models
     from pi import nn as nn
     from pi import ops as ops
+    from pi import testing as testing
     from pi._checkpoint import load as load
     from pi._checkpoint import save as save
     from pi._export.builder import ModuleBuilder as ModuleBuilder

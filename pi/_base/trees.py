@@ -2,6 +2,7 @@
 
 A description is `{"leaf": index}`, `{"constant": value}`, or `{"node": kind, "keys": [...],
 "items": [...]}`, where kind is "tuple", "list", "dict", or the qualified name of a class.
+The node of a registered class also has a "context", and that of a plain object "attributes".
 """
 
 from __future__ import annotations
@@ -22,13 +23,13 @@ class Node(NamedTuple):
     make: Callable[[Any, list[Any]], Any]
 
 
-# Containers that are none of the kinds that `_node_of` knows.
-REGISTERED: dict[type, Node] = {}
+# As in PyTorch: one function opens a container into (items, context), and one takes those back.
+REGISTERED: dict[type, tuple[Callable[..., Any], Callable[..., Any]]] = {}
 _classes: weakref.WeakValueDictionary[str, type] = weakref.WeakValueDictionary()
 _BUILTINS: dict[str, type] = {"tuple": tuple, "list": list, "dict": dict}
 
 
-def _fill_dataclass(cls: type, keys: Sequence[str], items: list[Any]) -> Any:
+def _fill_object(cls: type, keys: Sequence[str], items: list[Any]) -> Any:
     made: Any = object.__new__(cls)  # Its `__post_init__` has had its say already.
     for key, item in zip(keys, items, strict=True):
         object.__setattr__(made, key, item)
@@ -45,8 +46,6 @@ def _fill_mapping(cls: Any, keys: Sequence[Any], items: list[Any]) -> Any:
 
 
 def _node_of(cls: Any) -> Node | None:
-    if cls in REGISTERED:
-        return REGISTERED[cls]
     if issubclass(cls, Mapping):
         return Node(lambda x: (list(x), x.values()), lambda *parts: _fill_mapping(cls, *parts))
     if issubclass(cls, tuple) and hasattr(cls, "_fields"):
@@ -59,29 +58,54 @@ def _node_of(cls: Any) -> Node | None:
         names = [field.name for field in dataclasses.fields(cls)]
         return Node(
             lambda x: (names, [getattr(x, name) for name in names]),
-            lambda *parts: _fill_dataclass(cls, *parts),
+            lambda *parts: _fill_object(cls, *parts),
         )
     return None
 
 
-def flatten(value: Any, is_leaf: Callable[[Any], bool], leaves: list[Any]) -> Tree:
-    """Describes `value`, and appends its leaves to `leaves`. All else is a constant."""
+def flatten(
+    value: Any, is_leaf: Callable[[Any], bool], leaves: list[Any], opened: set[int] | None = None
+) -> Tree:
+    """Describes `value`, and appends its leaves to `leaves`. All else is a constant.
+
+    Given a set for `opened`, it also opens plain objects that hold leaves, such as a model's cache.
+    """
     if is_leaf(value):
         leaves.append(value)
         return {"leaf": len(leaves) - 1}
     cls = type(value)
-    node = _node_of(cls)
-    if node is None:
+    tree: Tree = {}
+    if cls in REGISTERED:
+        items, context = REGISTERED[cls][0](value)
+        items, tree["context"] = list(items), context
+        are_names = isinstance(context, list) and all(isinstance(key, str) for key in context)
+        keys = context if are_names and len(set(context)) == len(items) else None
+    elif node := _node_of(cls):
+        keys, items = node.open(value)
+    elif opened is not None and id(value) not in opened and _is_plain(value):
+        keys, items, tree["attributes"] = vars(value), vars(value).values(), True
+        opened = opened | {id(value)}
+    else:
+        return {"constant": value}
+    count = len(leaves)
+    tree["items"] = [flatten(item, is_leaf, leaves, opened) for item in items]
+    if "attributes" in tree and len(leaves) == count:
         return {"constant": value}
     kind = cls.__name__ if cls in _BUILTINS.values() else f"{cls.__module__}:{cls.__qualname__}"
     _classes[kind] = cls
-    keys, items = node.open(value)
-    tree: Tree = {"node": kind, "items": [flatten(item, is_leaf, leaves) for item in items]}
+    tree["node"] = kind
     if keys is not None:
         tree["keys"] = list(keys)
         if isinstance(value, tuple):
             tree["positional"] = True
     return tree
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether an object's attributes are all there is to it. Modules and functions are not."""
+    return (
+        type(value).__new__ is object.__new__ and hasattr(value, "__dict__") and not callable(value)
+    )
 
 
 def _class_of(kind: str) -> Any:
@@ -100,7 +124,12 @@ def unflatten(tree: Tree, leaves: Sequence[Any]) -> Any:
     if "node" not in tree:
         return tree["constant"]
     keys, items = tree.get("keys"), [unflatten(item, leaves) for item in tree["items"]]
-    if (cls := _class_of(tree["node"])) and (node := _node_of(cls)):
+    cls = _class_of(tree["node"])
+    if cls in REGISTERED and "context" in tree:
+        return REGISTERED[cls][1](items, tree["context"])
+    if cls and "attributes" in tree:
+        return _fill_object(cls, tree["keys"], items)
+    if cls and (node := _node_of(cls)):
         return node.make(keys, items)
     if keys is None:
         return tuple(items)
@@ -122,6 +151,7 @@ def leaf_names(tree: Tree, name: str) -> list[str]:
 
 
 def constants(tree: Tree) -> list[Any]:
-    if "node" in tree:
+    """Those outside plain objects, whose other attributes are their own business."""
+    if "node" in tree and "attributes" not in tree:
         return [constant for item in tree["items"] for constant in constants(item)]
     return [tree["constant"]] if "constant" in tree else []

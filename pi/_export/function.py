@@ -81,7 +81,7 @@ class FunctionTrace(Trace):
 
     def finish(self, arguments: trees.Tree, result: Any) -> EntryPoint:
         leaves: list[Any] = []
-        tree = trees.flatten(result, lambda x: isinstance(x, (Tensor, Symbolic)), leaves)
+        tree = trees.flatten(result, lambda x: isinstance(x, (Tensor, Symbolic)), leaves, set())
         for constant in trees.constants(tree):
             if not isinstance(constant, _RESULT_CONSTANTS):
                 raise errors.TraceError(

@@ -30,8 +30,18 @@ class UntypedStorage:
     def __getitem__(self, where: slice) -> memoryview:
         return self._data[where].data
 
+    def untyped(self) -> UntypedStorage:
+        return self
+
     def nbytes(self) -> int:
         return self._data.nbytes
+
+
+def save(obj: Any, f: Any, *_: Any, **__: Any) -> None:
+    """Writes PyTorch's own format, where `pi.save` writes safetensors."""
+    from pi.compat import _saving
+
+    _saving.write(obj, f)
 
 
 def _torch_home() -> str:
@@ -72,5 +82,5 @@ SERIALIZATION = {
     "add_safe_globals": returning(None),
     "safe_globals": Unchanged,
     "load": pi.load,
-    "save": pi.save,
+    "save": save,
 }

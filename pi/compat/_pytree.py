@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -25,31 +26,21 @@ def register_pytree_node(
     **_: Any,
 ) -> None:
     """Makes `cls` a container, in an export's arguments and results too."""
-    if issubclass(cls, dict):  # pi opens these already, and names their leaves by key.
-        return
-
-    def open(value: Any) -> tuple[None, list[Any]]:
-        children, context = flatten_fn(value)
-        return None, [*children, _Context(context)]
-
-    trees.REGISTERED[cls] = trees.Node(
-        open, lambda _, items: unflatten_fn(items[:-1], items[-1].value)
-    )
+    trees.REGISTERED[cls] = flatten_fn, unflatten_fn
 
 
-class _Context:
-    def __init__(self, value: Any) -> None:
-        self.value = value
+_register_pytree_node = register_pytree_node
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Context) and self.value == other.value
+
+def _is_container(cls: type) -> bool:
+    """PyTorch opens fewer kinds than an export does: a `Size` or a dataclass is a leaf."""
+    is_named_tuple = issubclass(cls, tuple) and hasattr(cls, "_fields")
+    return cls in (tuple, list, dict, OrderedDict) or is_named_tuple or cls in trees.REGISTERED
 
 
 def tree_flatten(tree: Any, is_leaf: _IsLeaf = None) -> tuple[list[Any], TreeSpec]:
     def stops(value: Any) -> bool:
-        if isinstance(value, _Context):
-            return False
-        return bool(is_leaf and is_leaf(value)) or trees._node_of(type(value)) is None
+        return bool(is_leaf and is_leaf(value)) or not _is_container(type(value))
 
     leaves: list[Any] = []
     return leaves, TreeSpec(trees.flatten(tree, stops, leaves), len(leaves))
@@ -68,7 +59,14 @@ def tree_leaves(tree: Any, is_leaf: _IsLeaf = None) -> list[Any]:
 
 def tree_map(func: Callable[..., Any], tree: Any, *rests: Any, is_leaf: _IsLeaf = None) -> Any:
     leaves, spec = tree_flatten(tree, is_leaf)
-    return tree_unflatten(map(func, leaves, *(tree_leaves(rest, is_leaf) for rest in rests)), spec)
+    others = [tree_flatten(rest, is_leaf) for rest in rests]
+    if any(other != spec for _, other in others):
+        raise errors.ValueError("the trees of tree_map must be nested alike")
+    return tree_unflatten(map(func, leaves, *(items for items, _ in others)), spec)
+
+
+def tree_map_only(kind: Any, func: Callable[[Any], Any], tree: Any, is_leaf: _IsLeaf = None) -> Any:
+    return tree_map(lambda x: func(x) if isinstance(x, kind) else x, tree, is_leaf=is_leaf)
 
 
 def _dict_flatten(d: dict[Any, Any]) -> tuple[list[Any], list[Any]]:

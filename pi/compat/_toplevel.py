@@ -8,7 +8,7 @@ from typing import Any
 
 import pi
 from pi.compat._devices import AUTOCAST, Unchanged
-from pi.compat._files import UntypedStorage
+from pi.compat._files import UntypedStorage, save
 from pi.compat._inert import each, inert, returning, unchanged
 from pi.compat._operators import OPS
 from pi.compat._version import VERSION
@@ -23,6 +23,7 @@ NAMES = {
     "torch": sys.modules["torch"],
     "ops": OPS,
     "UntypedStorage": UntypedStorage,
+    "save": save,
     "compile": unchanged,
     "legacy_contiguous_format": pi.contiguous_format,
     "is_storage": lambda obj: isinstance(obj, UntypedStorage),
