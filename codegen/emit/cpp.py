@@ -18,7 +18,7 @@ _HEAD = (banner("//"), Block("// clang-format off"))
 _RESERVED = frozenset(
     """auto bool build case char const default delete double explicit export float inline int long
     namespace new op operator private public register short signed static switch template this
-    union unsigned using""".split()  # noqa: SIM905
+    union unsigned using""".split()
 )
 
 

@@ -133,7 +133,7 @@ class Trace(_C.Trace):
             self.has_regions = True
 
     def abandon(self, op: ir.Operation) -> None:
-        """Takes a half-built op out of the IR. It is not freed, as values may still point into it."""
+        """Takes a half-built op out of the IR. It is freed later: values may point into it."""
         op.detach_from_parent()
         self._abandoned.append(op)
 

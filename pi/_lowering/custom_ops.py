@@ -43,8 +43,5 @@ def pipeline_options(module: ir.Module, keep: Sequence[str]) -> Iterator[str]:
         return
     with tempfile.TemporaryDirectory(prefix="pi-") as folder:
         with open(path := os.path.join(folder, "library.mlir"), "w") as file:
-            for name in custom:
-                file.write(
-                    f'func.func @"__torch_mlir_has_value_semantics_fn.{name}"() {{ return }}\n'
-                )
+            file.writelines(f'func.func @"__torch_mlir_has_value_semantics_fn.{name}"() {{ return }}\n' for name in custom)
         yield f'{{{legal} extra-library="{path}"}}'

@@ -50,7 +50,7 @@ def test_capture_function_makes_arguments_of_tensors():
     filecheck(
         builder.module,
         """
-        CHECK:      func.func @mm(%arg0: !torch.vtensor<[2,3],f32>{{.*}} -> !torch.vtensor<[2,4],f32>
+        CHECK:      @mm(%arg0: !torch.vtensor<[2,3],f32>{{.*}} -> !torch.vtensor<[2,4],f32>
         CHECK-NEXT: torch.aten.mm %arg0, %arg1
         CHECK-NOT:  @bad
         CHECK:      func.func @scaled

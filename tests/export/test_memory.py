@@ -42,7 +42,7 @@ def test_saving_embedded_weights_as_bytecode_copies_none_to_the_heap(tmp_path):
         import os, resource
         checkpoint, output = sys.argv[1:]
         model = pi.nn.Sequential(*(pi.nn.Linear(4096, 4096, bias=False) for _ in range(4)))
-        pi.save({f"{at}.weight": np.full((4096, 4096), at, np.float32) for at in range(4)}, checkpoint)
+        pi.save({name: np.ones((4096, 4096), "f") for name in model.state_dict()}, checkpoint)
         pi.export(pi.nn.Linear(9, 9), (pi.TensorSpec((1, 9)),)).save(output)
 
         cap = int((megabytes("VmData") + 32) * 2**20)
