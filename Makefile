@@ -1,6 +1,7 @@
 # make demo   Install pi, without torch, and print ResNet-18's IR.
 # make test   Set up everything, then run every check.
 # make dev    Set up .venv, in which `pi` is this checkout. Repeat it after a change to C++.
+# make asan   Run the extension's tests under AddressSanitizer, in a copy of the checkout.
 # make lint, make pytest, make smoke   The parts of `make test`.
 
 PYTHON ?= python3
@@ -18,7 +19,7 @@ PACKAGE_SOURCES := pyproject.toml CMakeLists.txt TorchMLIRConfig.cmake \
 	$(shell find pi cpp_ext codegen/library -type f -not -name '*.pyc')
 HAND_WRITTEN_CPP := $(filter-out cpp_ext/generated/%,$(filter cpp_ext/%.cpp cpp_ext/%.h,$(PACKAGE_SOURCES)))
 
-.PHONY: demo test dev wheel lint pytest smoke tblgen clean
+.PHONY: demo test dev wheel lint pytest smoke asan tblgen clean
 .NOTPARALLEL:
 
 demo: $(DEMO_VENV)/installed
@@ -65,6 +66,19 @@ pytest: dev tblgen
 
 smoke: wheel
 	PYTHON=$(BIN)/python tests/smoke/run $(WHEEL_DIR)/*.whl
+
+# The sanitizer must load before Python does. Python's own allocator would hide its objects from it.
+ASAN_DIR := build/asan
+ASAN_TESTS := tests/core tests/export/test_programs.py tests/export/test_control_flow.py \
+	tests/export/test_robustness.py tests/runtime/test_backends.py
+asan: $(VENV)/installed
+	rm -rf $(ASAN_DIR)/run
+	PATH="$(abspath $(BIN)):$$PATH" pip install -q . --no-deps --no-build-isolation \
+		-C build-dir=$(ASAN_DIR)/cmake -C cmake.define.PI_ASAN=ON --target $(ASAN_DIR)/run
+	cp -r tests pyproject.toml $(ASAN_DIR)/run
+	cd $(ASAN_DIR)/run && PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+		LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+		$(abspath $(BIN))/python -m pytest -q $(ASAN_TESTS) -k 'not iree and not memory'
 
 # The test of `python -m codegen --td` runs llvm-tblgen.
 tblgen:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from torch_mlir import ir
@@ -21,6 +22,12 @@ def owner_of(cell: _C.Cell) -> Trace:
     if not cell.trace.open:
         cell.trace._refuse_closed()
     return cell.trace
+
+
+@cache
+def _holding(cls: type) -> type:
+    """A subclass whose instances can keep their module alive, which upstream's values do not."""
+    return type(cls.__name__, (cls,), {})
 
 
 class Convertible(_C.Value):
@@ -46,7 +53,9 @@ class Convertible(_C.Value):
         value = self._ir()
         # They do not load their own dialects, and an op made ahead of its dialect crashes passes.
         value.context.load_all_available_dialects()
-        return value
+        held = _holding(type(value))(value)
+        held._trace = _C.active_trace() or self._cell.trace
+        return held
 
 
 class _Constrained(type):

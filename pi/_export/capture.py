@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 from torch_mlir import ir
 
 from pi._base import errors, trees
-from pi._core import context
-from pi._core._C import Cell
+from pi._core import _C, context
 from pi._export import signature, specs
 from pi._export.function import FunctionTrace
 from pi._export.model import Survey
@@ -57,7 +56,7 @@ def export(
 
 def _program(entries: dict[str, _Entry], sizes: specs.Sizes, survey: Survey, mode: str) -> Program:
     """Python may read a buffer that is constant, but which are is known only after tracing."""
-    state: set[Cell] = set()
+    state: set[_C.Cell] = set()
     while True:
         with building(context.new_context()) as module:
             weights = Weights(module, survey, mode, set(entries))
@@ -137,6 +136,8 @@ def _entry(function: Any, args: Any, kwargs: Mapping[str, Any]) -> _Entry:
                 "an argument is a PyTorch tensor: pass its .numpy(), or a TensorSpec"
             )
     names = [leaf for part in tree["items"] for leaf in trees.leaf_names(part, "")]
+    if len(set(names)) < len(names):
+        raise errors.ValueError(f"two of the inputs {names} have one name: rename a key")
     return _Entry(function, tree, names, [specs.spec_of(example) for example in examples])
 
 

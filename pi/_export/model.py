@@ -34,6 +34,10 @@ def _roots(model: Any) -> dict[str, Any]:
                 found[name] = cell.cell_contents
     else:
         found = dict(getattr(model, "__dict__", {}))
+    for name, held in list(found.items()):
+        if isinstance(held, (list, tuple, dict)):
+            items = held.items() if isinstance(held, dict) else enumerate(held)
+            found |= {f"{name}.{key}": item for key, item in items if _is_module(item)}
     found = {name: x for name, x in found.items() if not isinstance(x, type) and _is_module(x)}
     return {"": found.popitem()[1]} if len(found) == 1 else found
 

@@ -123,9 +123,10 @@ class Program:
 
 def load_program(path: str | os.PathLike[str]) -> Program:
     """Reads what `Program.save` wrote."""
+    from pi._base.files import explain_os_errors
     from pi._lowering import pipelines
 
-    with open(path, "rb"):  # For Python's errors about the path, which are clearer than MLIR's.
+    with explain_os_errors("read", path), open(path, "rb"):  # MLIR's errors are less clear.
         owner = context.new_context()
     pipelines.load_target_dialects(owner)
     try:

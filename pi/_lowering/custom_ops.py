@@ -43,5 +43,6 @@ def pipeline_options(module: ir.Module, keep: Sequence[str]) -> Iterator[str]:
         return
     with tempfile.TemporaryDirectory(prefix="pi-") as folder:
         with open(path := os.path.join(folder, "library.mlir"), "w") as file:
-            file.writelines(f'func.func @"__torch_mlir_has_value_semantics_fn.{name}"() {{ return }}\n' for name in custom)
+            prefix = "__torch_mlir_has_value_semantics_fn"
+            file.writelines(f'func.func @"{prefix}.{name}"() {{ return }}\n' for name in custom)
         yield f'{{{legal} extra-library="{path}"}}'

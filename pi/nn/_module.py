@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pi._base import devices, dtypes, errors
 from pi._core import _C, aliasing
-from pi._core._C import active_trace
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi.nn import _hooks, _state
@@ -70,7 +69,7 @@ class Module(Tree):
         forward = _undefined_forward
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        trace = active_trace()
+        trace = _C.active_trace()
         if trace is not None:
             outer = trace.path
             path = trace.module_paths.get(id(self))
@@ -380,5 +379,5 @@ def _place_of(module: Module) -> str:
         for path, part in root.named_modules():
             if part is module and path:
                 return f"{type(root).__name__}.{path} ({kind})"
-    trace = active_trace()
+    trace = _C.active_trace()
     return f"{trace.path} ({kind})" if trace is not None and trace.path else kind

@@ -65,6 +65,17 @@ def test_external_weights_come_from_a_file_under_any_tied_name(backend, tmp_path
         program.compile(backend, parameters={"first.weight": randn(4, 5)})
 
 
+def test_a_function_names_the_weights_of_the_modules_it_refers_to():
+    first, rest = nn.Linear(4, 4, bias=False), [nn.Linear(4, 4, bias=False)]
+    program = pi.export(lambda x: rest[0](first(x)), (X,), weights="external")
+    assert list(program.signature.parameters) == ["first.weight", "rest.0.weight"]
+
+
+def test_inputs_that_would_share_a_name_are_refused():
+    with pytest.raises(ValueError, match="have one name"):
+        pi.export(lambda d: None, ({"a.b": X, "a": {"b": X}},))
+
+
 def test_external_weights_are_never_evaluated(monkeypatch):
     monkeypatch.setattr(recipes, "evaluate", None)
     program = pi.export(nn.Linear(10**6, 10**6), (pi.TensorSpec((1, 10**6)),), weights="external")

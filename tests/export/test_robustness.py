@@ -132,3 +132,10 @@ def test_random_numbers_come_at_once_after_a_huge_deferred_model():
     first, second = in_child(draws, timeout=30)
     assert abs(first.mean() - 0.5) < 0.05
     assert (first != second).all()
+
+
+def test_a_converted_value_keeps_its_module_alive():
+    with mlir_mod_ctx():
+        value = (ones(2) + 1).to_mlir()
+    gc.collect()
+    assert "torch.aten.add" in str(value)
