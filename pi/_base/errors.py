@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import FrameType
 
 PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -72,6 +72,18 @@ class LoweringError(Error, builtins.RuntimeError):
     """A pass or a backend refused the program."""
 
     __module__ = "pi"
+    _reproduce: Callable[[str], str] | None = None
+
+    def save_reproducer(self, path: str | os.PathLike[str]) -> str:
+        """Writes the IR that the failing step was given, and returns the command that repeats the
+        failure. The file is bytecode for `.mlirbc`, and otherwise text that starts with the command.
+        """
+        if self._reproduce is None:
+            raise RuntimeError("only an error that `lower` or `compile` raised has a reproducer")
+        return self._reproduce(os.fspath(path))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), self.args, vars(self) | {"_reproduce": None}
 
 
 class CheckpointError(Error, builtins.RuntimeError):

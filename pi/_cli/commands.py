@@ -17,6 +17,9 @@ from pi._cli import arrays, inputs, models, programs, streams
 from pi._core.recipes import Array
 from pi._export.signature import EntryPoint, Port
 
+_FORMATS = {".svg": "svg", ".dot": "dot", ".gv": "dot", ".html": "html", ".txt": "text"}
+_PAGE_HEAD = '<!DOCTYPE html>\n<meta charset="utf-8"/>\n<title>pi program</title>\n'
+
 
 def _output_suffix(given: Namespace, suffixes: Sequence[str]) -> str | None:
     """Refuses a bad `-o` before the long work starts. None stands for standard output."""
@@ -42,7 +45,7 @@ def export(given: Namespace) -> None:
     if given.keep and not given.to:
         raise errors.ValueError("--keep needs --to: nothing is decomposed until it is lowered")
 
-    program = programs.of(given)
+    program, _ = programs.of(given)
     if given.to:
         program = programs.lower(program, given)
     if suffix == ".vmfb":
@@ -55,6 +58,44 @@ def export(given: Namespace) -> None:
 
 
 lower = export
+
+
+def inspect(given: Namespace) -> None:
+    from pi._export import drawing, report, summary
+
+    kind = given.format or _FORMATS[_output_suffix(given, [*_FORMATS]) or ".txt"]
+    program, model = programs.of(given)
+    with streams.progress("inspecting"):
+        found = summary.summarize(program, model)
+        graphs = {name: summary.collapsed(x, given.depth) for name, x in found.graphs.items()}
+        text = {
+            "text": lambda: report.as_text(found, given.depth),
+            "html": lambda: _PAGE_HEAD + report.as_html(found, given.depth),
+            "dot": lambda: drawing.as_dot(graphs),
+            "svg": lambda: drawing.as_svg(graphs),
+        }[kind]()
+    streams.write_text(text, given.output)
+
+
+def verify(given: Namespace) -> None:
+    from pi import testing
+
+    if programs.is_saved(given):
+        raise errors.ValueError(
+            "verify needs the model: a saved program hides its modules' outputs"
+        )
+    with streams.output_diverted(), streams.progress("verifying"):
+        model = models.load(given)
+        if not isinstance(model, pi.nn.Module):
+            raise errors.TypeError(f"verify needs a module, which {given.model} is not")
+        found = testing.verify(
+            model, given.recording, rtol=given.rtol, atol=given.atol, backend=given.backend
+        )
+    worst = max(found, key=found.__getitem__)
+    streams.write_text(
+        f"matches the recording, in {len(found)} modules. "
+        f"The largest error is {found[worst]:.3g}, in {worst or 'the model itself'}"
+    )
 
 
 def run(given: Namespace) -> None:

@@ -6,11 +6,13 @@ import argparse
 import math
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import pi
 
 _TARGETS = ("torch", "linalg", "linalg-on-tensors", "tosa", "stablehlo")
 _SECONDS = 3600
+_BACKEND: dict[str, Any] = {"choices": ("reference", "iree"), "help": "default: iree, if installed"}
 
 _EXAMPLES = """examples:
   pi-mlir export model.py:Net -i batch,3,224,224:f32 -c w.safetensors -o net.mlir
@@ -36,10 +38,10 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("--traceback", action="store_true", help=argparse.SUPPRESS)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
-    def command(name: str, summary: str, inputs: str) -> argparse.ArgumentParser:
+    def command(name: str, summary: str, inputs: str | None) -> argparse.ArgumentParser:
         made = commands.add_parser(name, help=summary, description=f"{name}: {summary}")
         _add_model(made, inputs)
-        _add_failures(made)
+        _add_failures(made, lowers=name in ("export", "lower", "run"))
         return made
 
     _add_lowering(command("export", "trace a model into MLIR", _SPEC), None)
@@ -57,6 +59,12 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     inspect.add_argument(
         "--depth", type=_depth, metavar="N", help="show modules only N levels deep"
     )
+
+    verify = command("verify", "compare a model with a recording of it made in PyTorch", None)
+    verify.add_argument("recording", metavar="RECORDING", help="what pi.testing.record wrote")
+    verify.add_argument("--rtol", type=float, help="the relative tolerance (default: by the dtype)")
+    verify.add_argument("--atol", type=float, default=0.0, help="the absolute one (default: 0)")
+    verify.add_argument("--backend", **_BACKEND)
     return parser.parse_args(_with_values_attached(arguments))
 
 
@@ -72,10 +80,9 @@ def _with_values_attached(arguments: Sequence[str]) -> list[str]:
     return attached
 
 
-def _add_model(parser: argparse.ArgumentParser, inputs: str) -> None:
+def _add_model(parser: argparse.ArgumentParser, inputs: str | None) -> None:
     parser.add_argument("model", metavar="MODEL", help=_MODEL)
     add = parser.add_argument_group("the model").add_argument
-    add("-i", "--input", action="append", default=[], help=inputs)
     add(
         "-a",
         "--arg",
@@ -85,17 +92,28 @@ def _add_model(parser: argparse.ArgumentParser, inputs: str) -> None:
         help="an argument for the class or the factory: a Python literal, or else a string",
     )
     add("-c", "--checkpoint", metavar="PATH", help="a file or a folder of weights")
+    add("--train", action="store_true", help="put the model in training mode, not eval mode")
+    if inputs is None:
+        return
+    add("-i", "--input", action="append", default=[], help=inputs)
+    add("--entry", metavar="NAME", help="the method or the entry point (default: forward)")
     add(
         "--weights",
         choices=("embedded", "external", "inputs"),
-        help="where the program keeps them (default: embedded)",
+        help="where the program keeps its weights (default: embedded)",
     )
-    add("--entry", metavar="NAME", help="the method or the entry point (default: forward)")
-    add("--train", action="store_true", help="put the model in training mode, not eval mode")
 
 
-def _add_failures(parser: argparse.ArgumentParser) -> None:
+def _add_failures(parser: argparse.ArgumentParser, lowers: bool) -> None:
     add = parser.add_argument_group("failures").add_argument
+    add(
+        "--traceback",
+        action="store_true",
+        default=argparse.SUPPRESS,  # It may also come before the command.
+        help="show Python's traceback",
+    )
+    if not lowers:
+        return
     add(
         "--timeout",
         type=_seconds,
@@ -105,10 +123,9 @@ def _add_failures(parser: argparse.ArgumentParser) -> None:
         "0 runs them in this process",
     )
     add(
-        "--traceback",
-        action="store_true",
-        default=argparse.SUPPRESS,
-        help="show Python's traceback",
+        "--reproducer",
+        metavar="PATH",
+        help="if a pass fails, write the IR that it was given and the command that repeats it",
     )
 
 
@@ -138,7 +155,7 @@ def _add_lowering(parser: argparse.ArgumentParser, default: str | None) -> None:
 
 def _add_backend(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("compiling").add_argument
-    add("--backend", choices=("reference", "iree"), help="default: iree, where it is installed")
+    add("--backend", **_BACKEND)
     add("--iree-target", metavar="NAME", help="cpu (the default), cuda, vulkan, metal or hip")
     add("--iree-flag", action="append", metavar="FLAG", help="a flag for iree-compile")
 

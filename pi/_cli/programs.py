@@ -62,13 +62,14 @@ def trace(given: Namespace, call: inputs.Call, weights: str = "embedded") -> tup
         return pi.export(function, *call, name=name, weights=given.weights or weights), model
 
 
-def of(given: Namespace) -> Program:
-    return read(given) if is_saved(given) else trace(given, inputs.model_call(given.input))[0]
+def of(given: Namespace) -> tuple[Program, Any]:
+    """The program, and its model unless it is a saved one."""
+    return (read(given), None) if is_saved(given) else trace(given, inputs.model_call(given.input))
 
 
 def lower(program: Program, given: Namespace) -> Program:
     target = LINALG if given.to == "linalg" else given.to
-    with _listing_unsupported(program, target), streams.progress(f"lowering to {target}"):
+    with _explaining(given, program, target), streams.progress(f"lowering to {target}"):
         return program.lower(target, given.keep, timeout=given.timeout)
 
 
@@ -80,19 +81,25 @@ def backend_options(given: Namespace) -> tuple[str | None, dict[str, Any]]:
 
 def compile(program: Program, given: Namespace, parameters: Any = None) -> Compiled:
     backend, options = backend_options(given)
-    with _listing_unsupported(program, LINALG), streams.progress("compiling"):
+    with _explaining(given, program, LINALG), streams.progress("compiling"):
         return program.compile(backend, parameters=parameters, **options)
 
 
 @contextmanager
-def _listing_unsupported(program: Program, target: str) -> Iterator[None]:
-    """Passes stop at the first op that they refuse, and users want to hear of them all."""
+def _explaining(given: Namespace, program: Program, target: str) -> Iterator[None]:
+    """Passes stop at the first op that they refuse: this adds all the others, and a reproducer."""
     try:
         yield
     except errors.LoweringError as error:
         if error.args[0].startswith(("cannot lower to", f"lowering to {target} crashed")):
             with streams.progress("finding every unsupported op"):
                 _note_unsupported(error, program, target)
+        if given.reproducer:
+            try:
+                with streams.progress("writing a reproducer"):
+                    error.add_note(f"to repeat it: {error.save_reproducer(given.reproducer)}")
+            except errors.Error as second:
+                error.add_note(second.args[0])
         raise
 
 

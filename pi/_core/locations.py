@@ -9,6 +9,7 @@ from torch_mlir import ir
 from pi._base import errors
 
 _E = TypeVar("_E", bound=errors.Error)
+_KINDS = (ir.FileLineColLoc, ir.NameLoc, ir.CallSiteLoc, ir.FusedLoc)
 
 
 class Origin(NamedTuple):
@@ -18,6 +19,10 @@ class Origin(NamedTuple):
 
 def origin_of(location: ir.Location) -> Origin:
     """The first line in a location, which passes may have fused with others."""
+    if type(location) is ir.Location:  # The bindings give a diagnostic's location no subclass.
+        location = next(
+            (x(location) for x in _KINDS if x.static_typeid == location.typeid), location
+        )
     if isinstance(location, ir.FileLineColLoc):
         return Origin((location.filename, location.start_line), "")
     if isinstance(location, ir.NameLoc):

@@ -16,6 +16,7 @@ from pi._core import deferred
 from pi._core.recipes import Array
 from pi._core.tensor import Tensor
 from pi._export.signature import EntryPoint, Port, Signature
+from pi._lowering import reproducers
 from pi._runtime.executable import Executable
 
 if TYPE_CHECKING:
@@ -66,9 +67,31 @@ def _build(
     timeout: float | None = None,
     **options: Any,
 ) -> Executable:
+    def command(file: str) -> list[str]:
+        arguments = "".join(f", {name}={value!r}" for name, value in options.items())
+        return [
+            "python",
+            "-c",
+            f"import pi; pi.load_program({file!r}).compile({backend!r}{arguments})",
+        ]
+
+    def build(limit: float | None = None) -> Executable:
+        module = program.lower("linalg-on-tensors", timeout=limit).module
+        with reproducers.offered(program.module, command, build, limit):
+            return _compile(module, backend, parameters, limit, options)
+
+    return build(timeout)
+
+
+def _compile(
+    module: ir.Module,
+    backend: str,
+    parameters: Mapping[str, Array] | None,
+    timeout: float | None,
+    options: Mapping[str, Any],
+) -> Executable:
     from pi._runtime import iree, reference
 
-    module = program.lower("linalg-on-tensors", timeout=timeout).module
     if backend == "iree":
         return iree.compile(module, parameters, timeout=timeout, **options)
     if timeout is not None:  # Machine code cannot leave a child process, so that is only a trial.

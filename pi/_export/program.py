@@ -41,23 +41,22 @@ class Program:
         With a `timeout` in seconds, the passes run in a child process, so that a crash or a hang
         in one becomes a `LoweringError`.
         """
-        from pi._lowering import pipelines
+        from pi._lowering import pipelines, reproducers
+
+        keep = [keep] if isinstance(keep, str) else list(keep)
+
+        def command(file: str) -> list[str]:
+            kept = [f"--keep={name}" for name in keep]
+            return ["pi-mlir", "lower", file, "--to", target, *kept]
 
         def lowered() -> Program:
             inputs = signatures.input_metas(self.signature)
             return Program(pipelines.lower(self.module, target, keep, inputs), self.signature)
 
-        if timeout is None:
-            return lowered()
-
-        import tempfile
-
-        from pi._lowering.isolation import isolated
-
-        with tempfile.TemporaryDirectory(prefix="pi-") as folder:
-            path = os.path.join(folder, "lowered.mlirbc")
-            isolated(lambda: lowered().save(path), timeout, f"lowering to {target}")
-            return Program(load_program(path).module, self.signature)
+        with reproducers.offered(self.module, command, lowered, timeout):
+            if timeout is None:
+                return lowered()
+            return Program(_made_apart(lowered, timeout, f"lowering to {target}"), self.signature)
 
     def unsupported(self, target: str) -> list[Unsupported]:
         """Every op that cannot reach the target, each with its source line and module path."""
@@ -119,6 +118,23 @@ class Program:
 
     def __repr__(self) -> str:
         return f"<pi.Program {self.signature}>"
+
+    def _repr_html_(self) -> str:
+        from pi._export import report, summary
+
+        return report.as_html(summary.summarize(self))
+
+
+def _made_apart(make: Callable[[], Program], timeout: float, doing: str) -> ir.Module:
+    """The module of a program that a child process makes."""
+    import tempfile
+
+    from pi._lowering.isolation import isolated
+
+    with tempfile.TemporaryDirectory(prefix="pi-") as folder:
+        path = os.path.join(folder, "lowered.mlirbc")
+        isolated(lambda: make().save(path), timeout, doing)
+        return load_program(path).module
 
 
 def load_program(path: str | os.PathLike[str]) -> Program:

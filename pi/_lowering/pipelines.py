@@ -11,7 +11,7 @@ from torch_mlir.passmanager import PassManager
 from pi._base import errors
 from pi._core import locations, reader
 from pi._infer.meta import TensorMeta
-from pi._lowering import custom_ops, rewriter
+from pi._lowering import custom_ops, reproducers, rewriter
 from pi._lowering.hoisting import globals_hoisted
 from pi._lowering.table import BACKENDS, LINALG, TARGETS, TORCH
 from pi._schema import packets
@@ -130,15 +130,22 @@ def copy(module: ir.Module) -> ir.Module:
 
 def run(module: ir.Module, pipeline: str, target: str) -> None:
     try:
-        if pipeline:
-            PassManager.parse(f"builtin.module({pipeline})", module.context).run(module.operation)
-        else:
-            module.operation.verify()
+        with reproducers.step(module, reproducers.passes_command(pipeline)):
+            if pipeline:
+                manager = PassManager.parse(f"builtin.module({pipeline})", module.context)
+                manager.run(module.operation)
+            else:
+                module.operation.verify()
     except ir.MLIRError as cause:
-        diagnostics = cause.error_diagnostics
-        reason = diagnostics[0].message.partition("\n")[0][:600] if diagnostics else cause.message
-        error = errors.LoweringError(f"cannot lower to {target}: {reason}")
-        raise (locations.blame(error, diagnostics[0].location) if diagnostics else error) from None
+        raise refusal(f"cannot lower to {target}", cause) from None
+
+
+def refusal(summary: str, cause: ir.MLIRError) -> errors.LoweringError:
+    """MLIR's first complaint, at the line and in the module that made the op."""
+    diagnostics = cause.error_diagnostics
+    reason = diagnostics[0].message.partition("\n")[0][:600] if diagnostics else cause.message
+    error = errors.LoweringError(f"{summary}: {reason}")
+    return locations.blame(error, diagnostics[0].location) if diagnostics else error
 
 
 def load_target_dialects(context: ir.Context) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 
-from pi._base import errors
+from pi._lowering import pipelines, reproducers
 
 # The bindings downcast ops, values, types and attributes at run time, which their stubs cannot say.
 Op = Any
@@ -25,7 +25,8 @@ def run_passes(module: ir.Module, pipeline: str) -> None:
     """Run a pipeline, after which no earlier handle to an op or a value may be used."""
     manager = PassManager.parse(f"builtin.module({pipeline})")
     manager.enable_verifier(False)
-    manager.run(module.operation)
+    with reproducers.step(module, reproducers.passes_command(pipeline, "--verify-each=false")):
+        manager.run(module.operation)
 
 
 @contextmanager
@@ -35,8 +36,8 @@ def compiling(module: ir.Module, backend: str) -> Iterator[None]:
         with module.context, ir.Location.unknown():
             yield
     except ir.MLIRError as error:
-        message = f"the {backend} backend cannot compile the program: {error}"
-        raise errors.LoweringError(message) from error
+        summary = f"the {backend} backend cannot compile the program"
+        raise pipelines.refusal(summary, error) from None
 
 
 def ops_by_name(root: Op) -> defaultdict[str, list[Op]]:

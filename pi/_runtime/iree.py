@@ -5,10 +5,7 @@ from __future__ import annotations
 import importlib.util
 import mmap
 import os
-import subprocess
-import tempfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,11 +13,13 @@ from torch_mlir import ir
 
 from pi._base import errors
 from pi._base.files import atomic_write
+from pi._core import locations
 from pi._runtime.attention import expand_attention
 from pi._runtime.constants import constant_data, is_resource, parameter_name, real_constants
 from pi._runtime.editing import compiling, is_public, ops_by_name, symbol_name
 from pi._runtime.executable import Array, CallLock
 from pi._runtime.guards import insert_guards
+from pi._runtime.iree_compiler import compile_module
 from pi._runtime.iree_input import adapt_to_iree
 
 if TYPE_CHECKING:
@@ -47,7 +46,6 @@ _TARGETS = {
     "metal": _Target("metal", ("--iree-hal-target-device=metal",)),
 }
 _FLAGS = ("--iree-input-demote-f64-to-f32=false", "--mlir-print-op-on-diagnostic=false")
-_LONGEST_DIAGNOSTICS = 4000
 
 
 def is_installed() -> bool:
@@ -80,7 +78,7 @@ def compile(
         overridden = {flag.partition("=")[0] for flag in flags}
         defaults = (*_TARGETS[target].flags, *_FLAGS)
         kept = [flag for flag in defaults if flag.partition("=")[0] not in overridden]
-        binary = _run_compiler(module, [*kept, *flags], timeout)
+        binary = compile_module(module, [*kept, *flags], timeout)
     return IreeExecutable(binary, target, interface, messages, parameters or {})
 
 
@@ -95,7 +93,8 @@ class _Interface(NamedTuple):
 def _read_interface(module: ir.Module) -> _Interface:
     ops = ops_by_name(module)
     if unknown := [name for name in ops if not module.context.is_registered_operation(name)]:
-        raise errors.LoweringError(f"the iree backend cannot compile the unknown op {unknown[0]}")
+        error = errors.LoweringError(f"the iree backend cannot compile the unknown op {unknown[0]}")
+        raise locations.blame(error, ops[unknown[0]][0].location)
     parameters = {
         name: "is_mutable" in op.attributes
         for op in ops["ml_program.global"]
@@ -109,37 +108,6 @@ def _read_interface(module: ir.Module) -> _Interface:
         for op in filter(is_public, ops["func.func"])
     }
     return _Interface(argument_types, parameters, bool(ops["ml_program.global_store"]))
-
-
-def _run_compiler(module: ir.Module, flags: Sequence[str], timeout: float | None) -> mmap.mmap:
-    """Compile in another process, whose crash is only an error here."""
-    from iree.compiler.tools.binaries import find_tool
-
-    with tempfile.TemporaryDirectory(prefix="pi-") as folder:
-        source, output = Path(folder, "program.mlirbc"), Path(folder, "program.vmfb")
-        module.operation.write_bytecode(str(source))
-        command = [find_tool("iree-compile"), str(source), "-o", str(output), *flags]
-        for linking in ([], ["--iree-llvmcpu-link-embedded=false"]):
-            # IREE's own loader lacks most float64 functions, which the system's libm has.
-            try:
-                run = subprocess.run(
-                    command + linking,
-                    capture_output=True,
-                    text=True,
-                    errors="replace",
-                    timeout=timeout,
-                )
-            except subprocess.TimeoutExpired:
-                raise errors.LoweringError(
-                    f"IREE did not finish within {timeout:g} seconds"
-                ) from None
-            if "undefined symbol" not in run.stderr:
-                break
-        if run.returncode or not output.exists():
-            reason = run.stderr.strip()[:_LONGEST_DIAGNOSTICS] or f"exit status {run.returncode}"
-            raise errors.LoweringError(f"the iree backend cannot compile the program:\n{reason}")
-        with output.open("rb") as file:
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 class IreeExecutable:

@@ -11,7 +11,7 @@ from torch_mlir import ir
 from torch_mlir.execution_engine import ExecutionEngine
 
 from pi._base import errors
-from pi._core import _C
+from pi._core import _C, locations
 from pi._runtime.attention import expand_attention
 from pi._runtime.editing import compiling
 from pi._runtime.executable import Array, CallLock, Executable, as_buffer, as_result
@@ -37,10 +37,10 @@ def _create_engine(module: ir.Module) -> ExecutionEngine:
         if function.operation.name == "llvm.func" and function.regions[0].blocks:
             function.attributes["no_inline"] = ir.UnitAttr.get()
             function.attributes["optimize_none"] = ir.UnitAttr.get()
-    diagnostics = []
+    diagnostics: list[tuple[str, ir.Location]] = []
 
     def record(diagnostic: ir.Diagnostic) -> bool:
-        diagnostics.append(f"{diagnostic.location}: {diagnostic.message}")
+        diagnostics.append((diagnostic.message, diagnostic.location))
         return True
 
     module.operation.verify()
@@ -48,9 +48,9 @@ def _create_engine(module: ir.Module) -> ExecutionEngine:
         try:
             return ExecutionEngine(module, opt_level=0, enable_object_dump=False)
         except RuntimeError as error:
-            reason = "\n".join(diagnostics) or error
+            reason, location = diagnostics[0] if diagnostics else (error, ir.Location.unknown())
             message = f"the reference backend cannot compile the program: {reason}"
-            raise errors.LoweringError(message) from error
+            raise locations.blame(errors.LoweringError(message), location) from error
 
 
 class _JitExecutable:
