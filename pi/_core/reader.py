@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import operator
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import zip_longest
@@ -113,6 +115,11 @@ def constant_of(trace: Trace, value: ir.Value) -> Any:
         if any(_writes(use.owner.operation) for use in value.uses):
             return UNKNOWN
         return tuple(operand_of(trace, item) for item in op.operands)
+    if name in _FOLDS:
+        numbers = [constant_of(trace, operand) for operand in op.operands]
+        with suppress(ArithmeticError, ValueError):
+            if all(isinstance(number, (int, float)) for number in numbers):
+                return _FOLDS[name](*numbers)
     if name not in _SIZES and name not in INT_OPERATORS:
         return UNKNOWN
     operands = [operand_of(trace, operand) for operand in op.operands]
@@ -131,6 +138,16 @@ _SIZES: dict[str, Any] = {
     "aten.dim": Tensor.dim,
     "aten.numel": Tensor.numel,
     "prim.dtype": lambda tensor: tensor.dtype._code,
+}
+# These give a number only from numbers. On sizes, they stay the values that the IR computes.
+_FOLDS: dict[str, Any] = {
+    **dict.fromkeys(["aten.Bool.float", "aten.Bool.int"], bool),
+    **dict.fromkeys(["aten.Int.bool", "aten.Int.float", "aten.Int.Scalar"], int),
+    **{f"aten.{op}.float": getattr(operator, op) for op in "add sub mul neg eq ge gt lt".split()},
+    "aten.Float.Scalar": float,
+    "aten.ceil.float": math.ceil,
+    "aten.div.float": operator.truediv,
+    "aten.sqrt.int": math.sqrt,
 }
 
 

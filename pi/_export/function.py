@@ -12,11 +12,13 @@ from pi._base.symbolic import Symbolic, SymBool, same
 from pi._core import _C, aliasing, locations, scalars
 from pi._core.tensor import Tensor
 from pi._core.trace import Trace
+from pi._core.value import ScalarValue
 from pi._export.signature import EntryPoint, Port, port_of
 from pi._export.weights import Weights
 from pi._infer.meta import TensorMeta
 from pi._infer.prelude import number_dtype
 
+_RESULT_LEAVES = (Tensor, Symbolic, ScalarValue)
 _RESULT_CONSTANTS = (type(None), bool, int, float, str)
 
 
@@ -81,7 +83,7 @@ class FunctionTrace(Trace):
 
     def finish(self, arguments: trees.Tree, result: Any) -> EntryPoint:
         leaves: list[Any] = []
-        tree = trees.flatten(result, lambda x: isinstance(x, (Tensor, Symbolic)), leaves, set())
+        tree = trees.flatten(result, lambda x: isinstance(x, _RESULT_LEAVES), leaves, set())
         for constant in trees.constants(tree):
             if not isinstance(constant, _RESULT_CONSTANTS):
                 raise errors.TraceError(
@@ -91,7 +93,7 @@ class FunctionTrace(Trace):
         returned = [
             (name, leaf, "tensor")
             if isinstance(leaf, Tensor)
-            else (name, _as_tensor(leaf), "number")
+            else (name, self._as_tensor(leaf), "number")
             for name, leaf in zip(trees.leaf_names(tree, "result"), leaves, strict=True)
         ]
         self._store_state()
@@ -109,6 +111,11 @@ class FunctionTrace(Trace):
         if self.has_regions:
             self._refuse_leaks()
         return EntryPoint(tuple(self._ports), results, arguments, tree, tuple(self._checks))
+
+    def _as_tensor(self, number: Symbolic | ScalarValue) -> Tensor:
+        symbol = number if isinstance(number, Symbolic) else self.symbol_for(number)
+        kind = number_dtype(symbol)
+        return scalars.to_tensor(symbol, dtypes.float64 if kind.is_floating_point else kind)
 
     def _refuse_leaks(self) -> None:
         try:
@@ -149,11 +156,6 @@ class FunctionTrace(Trace):
 
     def _outlives(self, cell: _C.Cell) -> bool:
         return cell.recipe[0].born < self.started or cell in self._weights.survey.weights
-
-
-def _as_tensor(number: Symbolic) -> Tensor:
-    kind = number_dtype(number)
-    return scalars.to_tensor(number, dtypes.float64 if kind.is_floating_point else kind)
 
 
 def _marks(key: str, names: Sequence[str | None]) -> ir.Attribute:

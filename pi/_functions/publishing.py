@@ -21,6 +21,11 @@ _C = TypeVar("_C", bound=type)
 _NUMPY_NAMES = {"axis": "dim", "keepdims": "keepdim", "x": "input", "a": "input", "x1": "input"}
 _NUMPY_NAMES["x2"] = "other"
 _SPECIAL = frozenset([*_NUMPY_NAMES, "out"])
+# Most functions cast their result to the dtype of `out`. PyTorch refuses that for these.
+_EXACT_OUT = frozenset(
+    "addmm amax amin aminmax argmax argmin bmm complex cummax cummin dot gather index_select "
+    "kthvalue masked_select mm polar take topk where".split()
+)
 
 
 def plain(op: str, name: str | None = None) -> Callable[..., Tensor]:
@@ -81,6 +86,8 @@ def _store(out: Any, result: Any, name: str) -> Any:
         return type(result)(*stored) if hasattr(result, "_fields") else tuple(stored)
     if not (isinstance(out, Tensor) and isinstance(result, Tensor)):
         raise errors.TypeError(f"{name}: out must hold one tensor for each result")
+    if name in _EXACT_OUT and out.dtype is not result.dtype:
+        raise errors.DTypeError(f"{name}: out is {out.dtype}, but the result is {result.dtype}")
     if not same(out.shape, result.shape):  # PyTorch resizes it.
         aliasing.rebind(out, aten.new_empty(out, result.shape))
     return aliasing.assign(out, result, name)

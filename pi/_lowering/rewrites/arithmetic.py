@@ -12,6 +12,7 @@ from pi._core.tensor import Tensor
 from pi._functions.pointwise import clamp, copysign, div, fmod, maximum, minimum, normal, where
 from pi._functions.pointwise.operands import as_tensors, cast, number_as
 from pi._infer.rules.pointwise import ops
+from pi._lowering.rewrites.bits import INTEGERS
 from pi._lowering.table import LINALG, STABLEHLO, TARGETS, TOSA, Site, rewrite
 
 
@@ -215,8 +216,12 @@ def extremum_of_numbers(site: Site, self: Tensor, other: Tensor) -> Tensor:
 
 @rewrite("aten.signbit", targets=[LINALG, TOSA])
 def sign_bit(site: Site, self: Tensor) -> Tensor:
-    """The decomposition reinterprets bits, which TOSA cannot do, and linalg only at length."""
-    return (self < 0) | (div(1, self) < 0) if self.dtype.is_floating_point else self < 0
+    """The decomposition reinterprets bits, which TOSA cannot do: there a NaN has no sign."""
+    if not self.dtype.is_floating_point:
+        return self < 0
+    if site.target == LINALG:
+        return aten.view.dtype(self, INTEGERS[self.dtype.itemsize]) < 0
+    return (self < 0) | (div(1, self) < 0)
 
 
 @rewrite("aten.copysign.Tensor", targets=[LINALG, TOSA])

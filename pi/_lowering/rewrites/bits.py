@@ -11,7 +11,7 @@ from pi._core.tensor import Tensor
 from pi._lowering.pipelines import load_target_dialects
 from pi._lowering.table import LINALG, Site, rewrite
 
-_INTEGERS = {1: dtypes.int8, 2: dtypes.int16, 4: dtypes.int32, 8: dtypes.int64}
+INTEGERS = {1: dtypes.int8, 2: dtypes.int16, 4: dtypes.int32, 8: dtypes.int64}
 
 # The dialect has no op for this, so it is written in the target's own terms.
 _BITCAST = """
@@ -84,8 +84,8 @@ def view_as_another_dtype(site: Site, self: Tensor, dtype: dtypes.dtype) -> Tens
         *(n * self.dtype.itemsize // dtype.itemsize for n in self.shape[-1:]),
     ]
     vector = aten.flatten(aten.view_as_real(self) if self.dtype.is_complex else self)
-    words = _bitcast(vector, _INTEGERS[vector.dtype.itemsize])
-    vector = _bitcast(_regrouped(words, _INTEGERS[dtype.to_real().itemsize]), dtype.to_real())
+    words = _bitcast(vector, INTEGERS[vector.dtype.itemsize])
+    vector = _bitcast(_regrouped(words, INTEGERS[dtype.to_real().itemsize]), dtype.to_real())
     if dtype.is_complex:
         return aten.view_as_complex(aten.reshape(vector, [*shape, 2]))
     return aten.reshape(vector, shape)
