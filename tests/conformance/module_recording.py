@@ -153,7 +153,7 @@ def _samples(entry):
                 yield None
 
 
-def record_module_db(folder):
+def record_module_db(folder, wanted=lambda name: True):
     """Writes `<entry>.pkl` for each entry."""
     warnings.simplefilter("ignore")
     import torch
@@ -162,5 +162,5 @@ def record_module_db(folder):
     torch.set_num_threads(1)
     folder.mkdir(parents=True, exist_ok=True)
     with _noting_constructors([entry.module_cls for entry in module_db]):
-        for entry in module_db:
+        for entry in filter(lambda entry: wanted(entry.name), module_db):
             (folder / f"{entry.name}.pkl").write_bytes(pickle.dumps([*_samples(entry)]))

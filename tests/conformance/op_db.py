@@ -6,8 +6,11 @@ An entry's outcome is the worst of its samples': see OUTCOMES.
 import argparse
 import collections
 import functools
+import gc
+import importlib
 import os
 import pickle
+import pkgutil
 import re
 import warnings
 from pathlib import Path
@@ -17,12 +20,15 @@ import numpy as np
 import pi
 from pi._base import trees
 from pi._core import deferred
+from pi._schema import packets, schema_of
 from tests.comparing import Crash, assert_close, dynamic_spec, in_child
-from tests.conformance.recording import Named, record_op_db
+from tests.conformance.recording import Layer, Named, record_op_db
+from tests.conformance.unspecified import specified_part
 
 CACHE = Path(os.environ.get("PI_CONFORMANCE_CACHE", "build/conformance")) / "op_db"
 OUTCOMES = {
     "pass": "every sample matches",
+    "unsampled": "PyTorch gives no valid float32 or int64 sample on the CPU",
     "unrecorded": "a sample is not plain data, such as a sparse tensor",
     "absent": "pi has no such name",
     "refused": "pi raises one of its errors on a valid sample",
@@ -33,6 +39,7 @@ OUTCOMES = {
     "wrong": "a wrong shape, dtype or value",
     "crash": "the process dies or hangs",
 }
+SCORED = ("float32", "int64", "errors")
 _BATCH = 24
 
 
@@ -51,6 +58,8 @@ def _function(name):
 def _for_pi(value, tensor):
     if isinstance(value, Named):
         return getattr(pi, value.name)
+    if isinstance(value, Layer):
+        return getattr(pi.nn, value.name)()
     if isinstance(value, dict):
         return {key: _for_pi(item, tensor) for key, item in value.items()}
     if isinstance(value, (tuple, list)):
@@ -92,13 +101,18 @@ def _run(samples, mode):
     return program.compile("iree" if mode == "iree" else "reference")(*arrays)
 
 
+def one_line(error):
+    """An error's message, without the line that it blames."""
+    lines = [line.strip() for line in str(error).splitlines()]
+    return " ".join(line for line in lines if not re.match(r"\S+\.py:\d+", line))[:420]
+
+
 def _describe(sample, detail):
     def brief(array):
         return f"{array.dtype}{list(array.shape)}"
 
     args, kwargs = _for_pi((sample.args, sample.kwargs), brief)
-    lines = [line.strip() for line in str(detail).splitlines() if "op_db.py" not in line]
-    return f"{str(args)[:200]} {str(kwargs)[:160]}: {' '.join(lines)[:420]}".replace("'", "")
+    return f"{str(args)[:200]} {str(kwargs)[:160]}: {one_line(detail)}".replace("'", "")
 
 
 def _trace(sample, mode):
@@ -117,10 +131,9 @@ def _trace(sample, mode):
             return "pass", ""
         return "misnamed", f"expected {sample.expected.__name__}, got {error!r}"
     except Exception as error:
-        # Python itself refuses a call that does not fit a signature.
-        return (
-            ("pass", "") if sample.expected is type(error) is TypeError else ("error", repr(error))
-        )
+        # Python itself refuses a call that does not fit a signature, or has no tensor for `self`.
+        same = sample.expected is type(error) and isinstance(error, (TypeError, AttributeError))
+        return ("pass", "") if same else ("error", repr(error))
     return None
 
 
@@ -138,7 +151,8 @@ def _judge(samples, mode):
     for at, sample in enumerate(samples):
         try:
             if results is not None and not invalid:
-                assert_close(results[at], sample.expected, values=sample.exact)
+                parts = (specified_part(sample, x) for x in (results[at], sample.expected))
+                assert_close(*parts, values=sample.exact)
             outcomes.append(("lax", f"expected {sample.expected}") if invalid else ("pass", ""))
         except AssertionError as error:
             outcomes.append(("wrong", re.sub(r"\s+", " ", str(error))))
@@ -158,9 +172,26 @@ def _run_batch(samples, mode):
         yield from _run_batch(samples[len(samples) // 2 :], mode)
 
 
+def _samples(entry, dtype):
+    return pickle.loads((CACHE / f"{entry}.{dtype}.pkl").read_bytes())
+
+
+def scored_failures(entry):
+    """The failures that count for the coverage page, where an entry cannot pass on no evidence."""
+    found = [
+        (outcome, f"{dtype} {detail}")
+        for dtype in SCORED
+        for outcome, detail in failures(entry, dtype)
+    ]
+    samples = [sample for dtype in SCORED for sample in _samples(entry, dtype)]
+    if all(sample and isinstance(sample.expected, type) for sample in samples):
+        found.append(("unsampled", ""))
+    return _worst_first(found)
+
+
 def failures(entry, dtype, mode="static", most=3):
     """Up to `most` samples that do not pass, as (outcome, description)."""
-    return failures_of(pickle.loads((CACHE / f"{entry}.{dtype}.pkl").read_bytes()), mode, most)
+    return failures_of(_samples(entry, dtype), mode, most)
 
 
 def failures_of(samples, mode, most):
@@ -202,12 +233,18 @@ def warm_up():
     """Loads what every child process needs, once."""
     warnings.simplefilter("ignore")
     pi.export(lambda x: pi.ops.aten.relu(x), (pi.TensorSpec([1]),)).compile("reference")
+    for module in pkgutil.walk_packages(pi._core.__path__, "pi._core."):
+        importlib.import_module(module.name)
+    for overloads in packets().values():
+        for name in overloads:
+            schema_of(name)
+    gc.freeze()  # A collection in a child would copy every page that it shares.
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, epilog=str(OUTCOMES))
     parser.add_argument("pattern", help="a regular expression for whole entry names")
-    parser.add_argument("--dtypes", nargs="+", default=["float32", "int64", "errors"])
+    parser.add_argument("--dtypes", nargs="+", default=SCORED)
     modes = ["static", "dynamic", "deferred", "iree", "tosa", "stablehlo"]
     parser.add_argument("--mode", choices=modes, default="static")
     parser.add_argument("--most", type=int, default=2, help="failures to show for each dtype")

@@ -21,6 +21,12 @@ class Named(NamedTuple):
     name: str
 
 
+class Layer(NamedTuple):
+    """A module that is made with no arguments, by its name in `torch.nn`."""
+
+    name: str
+
+
 def _plain(value):
     import torch
 
@@ -30,6 +36,8 @@ def _plain(value):
         return to_numpy(value)
     if isinstance(value, (torch.dtype, torch.layout, torch.memory_format)):
         return Named(str(value).removeprefix("torch."))
+    if isinstance(value, torch.nn.Module):
+        return Layer(type(value).__name__)
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, (tuple, list)):

@@ -1,0 +1,84 @@
+"""The sweeps that the coverage page reports, and how one is run."""
+
+import functools
+import json
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tests.conformance import end_to_end, expectations, module_db, op_db
+
+RESULTS = op_db.CACHE.with_name("results")
+
+
+class Sweep(NamedTuple):
+    name: str  # Also that of its list of expected failures.
+    title: str
+    method: str
+    entries: Callable[[], list[str]]
+    failures: Callable[[str], list[tuple[str, str]]]  # (outcome, detail), with the worst first.
+
+
+def all_sweeps(suite_paths):
+    """By name, in the page's order. Only to run the end-to-end suite needs `suite_paths`."""
+
+    def on_suite(name, title, method, target=None):
+        suite = end_to_end.Suite(suite_paths, target)
+        return Sweep(name, title, method, suite.entries, suite.failures)
+
+    lowers = "A case of the end-to-end suite passes if it exports and lowers to {}. Nothing is run."
+    sweeps = [
+        on_suite(
+            "end_to_end",
+            "torch-mlir's end-to-end suite",
+            "Each case's source runs on pi with no PyTorch present. It is exported with static "
+            "sizes and run on the reference backend, and its results must match PyTorch's.",
+        ),
+        on_suite("end_to_end_tosa", "Lowering to TOSA", lowers.format("TOSA"), "tosa"),
+        on_suite(
+            "end_to_end_stablehlo", "Lowering to StableHLO", lowers.format("StableHLO"), "stablehlo"
+        ),
+        Sweep(
+            "op_db",
+            "PyTorch's op_db",
+            "An entry passes if all its float32 and int64 samples give PyTorch's shapes, dtypes "
+            "and values on the reference backend, and all its error inputs are refused. Random and "
+            "uninitialised results are compared by shape and dtype. Where PyTorch leaves a tie "
+            "open, the indices must pick the right values. Error inputs that are wrong only in "
+            "their strides or devices are left out.",
+            functools.partial(op_db.entries, op_db.SCORED),
+            op_db.scored_failures,
+        ),
+        Sweep(
+            "module_db",
+            "PyTorch's module_db",
+            "Each sample builds a module, loads PyTorch's weights and calls it. Its results, its "
+            "buffers afterwards, its `state_dict` keys and its repr must match, in training mode "
+            "too, and error inputs must be refused. Where a sample draws random numbers, only "
+            "shapes and dtypes are compared.",
+            module_db.entries,
+            module_db.failures,
+        ),
+    ]
+    return {sweep.name: sweep for sweep in sweeps}
+
+
+def saved_results(sweep):
+    """(outcome, detail) by entry, from the last run."""
+    path = RESULTS / f"{sweep.name}.jsonl"
+    lines = path.read_text().splitlines() if path.exists() else []
+    return {entry: (outcome, detail) for entry, outcome, detail in map(json.loads, lines)}
+
+
+def run(sweep, resume):
+    """Saves each result as it comes. With `resume`, saved results that were expected stand."""
+    entries = sweep.entries()
+    saved = saved_results(sweep) if resume else {}
+    settled = saved.keys() - expectations.surprises(sweep.name, saved)
+    op_db.warm_up()
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    with open(RESULTS / f"{sweep.name}.jsonl", "a" if resume else "w") as log:
+        for entry in entries:
+            if entry not in settled:
+                saved[entry] = expectations.result_of(sweep.failures(entry))
+                print(json.dumps([entry, *saved[entry]]), file=log, flush=True)
+    return {entry: saved[entry] for entry in entries}
