@@ -4,6 +4,7 @@ devices and ignores them; memory formats matter only to strides."""
 from __future__ import annotations
 
 import re
+import threading
 from typing import Any
 
 from pi._base import errors
@@ -12,7 +13,7 @@ _KINDS = "cpu cuda meta mps xpu xla hip hpu ipu mtia maia vulkan opencl lazy ve 
 
 
 class device:
-    """A device's name. Using one, as an argument or as a context, changes nothing."""
+    """A device's name. As an argument it changes nothing; as a context, see `current`."""
 
     __module__ = "pi"
     __slots__ = ("index", "type")
@@ -43,10 +44,27 @@ class device:
         return device, (str(self),)
 
     def __enter__(self) -> device:
+        _entered.devices += (self,)
         return self
 
     def __exit__(self, *_: object) -> None:
-        return None
+        _entered.devices = _entered.devices[:-1]
+
+
+class _Entered(threading.local):
+    devices: tuple[device, ...] = ()
+
+
+_entered = _Entered()
+
+
+def current() -> device:
+    """What every tensor reports: the CPU, but "meta" under `with device("meta")`.
+
+    Libraries ask, to know that they must leave a model's initial values for later.
+    """
+    entered = _entered.devices
+    return entered[-1] if entered and entered[-1].type == "meta" else CPU
 
 
 class Enumerator:

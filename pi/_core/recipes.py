@@ -38,13 +38,14 @@ SHAPE_ONLY = frozenset(
 class Step:
     """One op on frozen operands. Once it has run, it keeps its results and lets the operands go."""
 
-    __slots__ = ("arrays", "born", "cursor", "metas", "operands", "schema")
+    __slots__ = ("arrays", "born", "cursor", "metas", "operands", "schema", "storages")
 
     def __init__(
         self, schema: OpSchema | None, operands: Sequence[Any], metas: Sequence[TensorMeta]
     ) -> None:
         self.schema, self.operands, self.metas = schema, operands, metas
         self.arrays: Sequence[Array] | None = None
+        self.storages: dict[Any, Any] | None = None
         self.born = next(clock)
         self.cursor: Cursor | None = None
         if schema is None:

@@ -25,10 +25,9 @@ class Tensor(Convertible, TensorMethods):
     __array_priority__ = 1000
     __hash__ = object.__hash__
 
-    device = devices.CPU
     layout = devices.strided
     is_cpu = True
-    is_cuda = is_meta = is_mps = is_xpu = is_xla = False
+    is_cuda = is_mps = is_xpu = is_xla = False
     is_sparse = is_nested = is_mkldnn = False
 
     @classmethod
@@ -50,6 +49,14 @@ class Tensor(Convertible, TensorMethods):
     @property
     def dtype(self) -> dtypes.dtype:
         return self._cell.meta.dtype  # type: ignore[no-any-return]
+
+    @property
+    def device(self) -> devices.device:
+        return devices.current()
+
+    @property
+    def is_meta(self) -> bool:
+        return devices.current().type == "meta"
 
     @property
     def ndim(self) -> int:

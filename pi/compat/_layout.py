@@ -61,6 +61,7 @@ _SOURCES = {
     "testing": "pi.testing",
     "torch_version": "._version:NAMES",
     "types": "._toplevel:TYPES",
+    "utils._python_dispatch": "._toplevel:OVERRIDES",
     "utils._pytree": "._pytree",
     "utils.checkpoint": "._compilers:CHECKPOINT",
     "utils.data": "._devices:DATA",

@@ -33,7 +33,7 @@ _register_pytree_node = register_pytree_node
 
 
 def _is_container(cls: type) -> bool:
-    """PyTorch opens fewer kinds than an export does: a `Size` or a dataclass is a leaf."""
+    """PyTorch opens fewer kinds than an export does: a dataclass is a leaf."""
     is_named_tuple = issubclass(cls, tuple) and hasattr(cls, "_fields")
     return cls in (tuple, list, dict, OrderedDict) or is_named_tuple or cls in trees.REGISTERED
 

@@ -44,7 +44,7 @@ C = {
 }
 OVERRIDES = {
     **each("has_torch_function has_torch_function_unary", returning(False)),
-    "has_torch_function_variadic": returning(False),
+    **each("has_torch_function_variadic is_traceable_wrapper_subclass", returning(False)),
     "is_tensor_like": pi.is_tensor,
 }
 TYPES: dict[str, Any] = {

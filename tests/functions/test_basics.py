@@ -36,7 +36,7 @@ def test_to_returns_the_tensor_itself_when_nothing_changes():
     x = pi.ones(2)
     for same in (x.to("cuda:0"), x.to(x), x.to(dtype=pi.float32), x.float(), x.contiguous()):
         assert same is x
-    assert x.to(copy=True).data_ptr() != x.data_ptr() == x[1:].data_ptr()
+    assert x.to(copy=True).data_ptr() != x.data_ptr() == x[1:].data_ptr() - 4
     assert x.to("cpu", pi.int8).type() == "torch.CharTensor"
     assert isinstance(x.type("torch.LongTensor"), pi.LongTensor)
 

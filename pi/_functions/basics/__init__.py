@@ -6,6 +6,7 @@ from pi._functions.basics import (
     conversion,
     copies,
     identity,
+    memory,
     printing,
     properties,
     quantization,
@@ -151,7 +152,8 @@ class Methods:
     __repr__ = printing.to_text
 
     as_subclass = identity.as_subclass
-    data_ptr = identity.data_ptr
+    data_ptr = memory.data_ptr
+    untyped_storage = memory.untyped_storage
     grad_fn = property(identity.grad_fn)
     _make_subclass = staticmethod(identity.make_subclass)
     __copy__ = identity.shallow_copy

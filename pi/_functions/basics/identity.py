@@ -1,4 +1,4 @@
-"""Which tensor is which: its storage, its class, and its copies by `copy` and `pickle`."""
+"""Which tensor is which: its class, and its copies by `copy` and `pickle`."""
 
 from __future__ import annotations
 
@@ -10,11 +10,6 @@ from pi._core.recipes import Array
 from pi._core.tensor import Tensor
 
 _T = TypeVar("_T", bound=Tensor)
-
-
-def data_ptr(self: Tensor) -> int:
-    """A number that a tensor shares with its views, and with no other. It is not an address."""
-    return id(self._cell.root or self._cell)
 
 
 class GradientFunction:

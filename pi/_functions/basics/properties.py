@@ -109,7 +109,7 @@ def set_default_dtype(d: dtypes.dtype) -> None:
 
 def get_default_device() -> devices.device:
     """The device that every tensor reports."""
-    return devices.CPU
+    return devices.current()
 
 
 def set_default_device(device: Any) -> None:
