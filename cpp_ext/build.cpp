@@ -34,17 +34,30 @@ MlirOperation createUnpacked(Trace &trace, const Op &op, MlirLocation location,
                     Trace::Place::Body);
 }
 
+/// A value does not say through which handle it was read, and only a handle can be a leaf.
+void noteLeaves(Trace &trace, Arguments arguments, MlirValue result) {
+  static const py::handle name = PyUnicode_InternFromString("leaf_uses");
+  py::list uses = trace.self.attr(name);
+  size_t position = 0;
+  forEachValue(arguments, [&](py::handle value) {
+    if (asValue(value).requiresGrad)
+      uses.append(py::make_tuple(reinterpret_cast<uintptr_t>(result.ptr), position, value));
+    position += py::isinstance(value, hooks.Tensor);
+  });
+}
+
 py::object emit(Trace &trace, const Op &op, Arguments arguments, const Outcome &outcome, Loc loc) {
   if (trace.ambient)
     trace.self.attr("_follow")();
   MlirLocation location = trace.locate(loc);
 
   // Values come first: one from another trace is refused before any constant is emitted.
-  bool tracked = false;
+  bool tracked = false, hasLeaf = false;
   forEachValue(arguments, [&](py::handle value) {
-    tracked |= trace.resolve(value).tracked || asValue(value).requiresGrad;
+    tracked |= trace.resolve(value).tracked;
+    hasLeaf |= asValue(value).requiresGrad;
   });
-  tracked &= threadState().gradEnabled;
+  tracked = (tracked || hasLeaf) && threadState().gradEnabled;
   if (outcome.hasChecks)
     trace.self.attr("_check")(py::handle(op.schema), outcome.object);
 
@@ -58,6 +71,8 @@ py::object emit(Trace &trace, const Op &op, Arguments arguments, const Outcome &
   MlirOperation operation =
       outcome.isList ? createUnpacked(trace, op, location, operands, types)
                      : trace.emit(op.name, location, operands, types, Trace::Place::Body);
+  if (tracked && hasLeaf && !types.empty())
+    noteLeaves(trace, arguments, mlirOperationGetResult(operation, 0));
 
   auto wrapResult = [&](size_t index) {
     const Outcome::Result &result = outcome.results[index];

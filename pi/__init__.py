@@ -23,6 +23,7 @@ globals().update({name: _published(globals()[name]) for name in _functions.NAMES
 
 # These load on first use, to keep `import pi` quick.
 _SUBMODULES = (
+    "autograd",
     "compat",
     "fft",
     "library",
@@ -32,6 +33,7 @@ _SUBMODULES = (
     "models",
     "nn",
     "ops",
+    "optim",
     "random",
     "special",
     "testing",
@@ -52,6 +54,7 @@ _HOMES = {
 }
 
 if _typing.TYPE_CHECKING:
+    from pi import autograd as autograd
     from pi import compat as compat
     from pi import fft as fft
     from pi import library as library
@@ -60,6 +63,7 @@ if _typing.TYPE_CHECKING:
     from pi import models as models
     from pi import nn as nn
     from pi import ops as ops
+    from pi import optim as optim
     from pi import testing as testing
     from pi._checkpoint import load as load
     from pi._checkpoint import save as save

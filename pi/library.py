@@ -12,13 +12,14 @@ from typing import Any
 from torch_mlir import ir
 
 from pi import ops as _ops
+from pi._autograd.function import run_with_setup
 from pi._base import devices, dtypes, errors
 from pi._core import _C, aliasing, recipes
 from pi._core.ops import NAMESPACES
 from pi._core.tensor import Tensor
 from pi._core.trace import Trace
 
-__all__ = ["CustomOp", "custom_op", "register_fake"]
+__all__ = ["CustomOp", "custom_op", "register_autograd", "register_fake"]
 
 _DECLARED: dict[str, CustomOp] = {}
 
@@ -34,6 +35,7 @@ class CustomOp:
             inspect.signature(body),
         )
         self._fake: Callable[..., Any] | None = None
+        self._gradient: tuple[Callable[..., Any] | None, Callable[..., Any]] | None = None
 
     @property
     def default(self) -> CustomOp:
@@ -44,12 +46,20 @@ class CustomOp:
         self._fake = function
         return function
 
+    def register_autograd(
+        self, backward: Callable[..., Any], /, *, setup_context: Callable[..., Any] | None = None
+    ) -> None:
+        """Gives the op's gradient, as for `autograd.Function`. Without one, it is the body's."""
+        self._gradient = setup_context, backward
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         trace = _C.active_trace()
         if trace is None:
             return self._body(*args, **kwargs)
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
+        if self._gradient is not None and _C.is_grad_enabled():
+            return run_with_setup(self._name, self, *self._gradient, bound)
         given = [*bound.args, *bound.kwargs.values()]
         operands = [self._operand(trace, value) for value in given]
 
@@ -162,7 +172,23 @@ def custom_op(
 
 def register_fake(op: str | CustomOp, func: Callable[..., Any] | None = None, /) -> Any:
     """`CustomOp.register_fake`, for an op that may be given by its name."""
+    found = _named(op)
+    return found.register_fake if func is None else found.register_fake(func)
+
+
+def register_autograd(
+    op: str | CustomOp,
+    backward: Callable[..., Any],
+    /,
+    *,
+    setup_context: Callable[..., Any] | None = None,
+) -> None:
+    """`CustomOp.register_autograd`, for an op that may be given by its name."""
+    _named(op).register_autograd(backward, setup_context=setup_context)
+
+
+def _named(op: str | CustomOp) -> CustomOp:
     found = _DECLARED.get(op) if isinstance(op, str) else op
     if found is None:
         raise errors.RuntimeError(f"no custom op is named {op!r}: declare it with custom_op")
-    return found.register_fake if func is None else found.register_fake(func)
+    return found

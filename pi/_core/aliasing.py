@@ -63,7 +63,12 @@ def refresh(cell: _C.Cell) -> None:
         stale.append((cell, cell.source, cell.root))
         cell = cell.source
     for view, source, root in reversed(stale):
-        _C.copy_contents(view, replay(view, frozen_copy(source))._cell)
+        recording = _C.is_grad_enabled()
+        _C.set_grad_enabled(True)  # A view follows its source, even if `no_grad` reads it first.
+        try:
+            _C.copy_contents(view, replay(view, frozen_copy(source))._cell)
+        finally:
+            _C.set_grad_enabled(recording)
         view.version = root.version
         if view.trace is not None:
             view.trace.note_replay(view)
@@ -89,18 +94,30 @@ def write_uniform(target: Tensor, values: Tensor) -> Tensor:
             "operation: write to it under pi.no_grad()"
         )
     if values._meta.text != target._meta.text:
-        values = _typed_as(values, target)
+        values = typed_as(values, target)
     if root.trace is not None:
         root.trace.check_writable(root)
-    _C.copy_contents(root, current(_scatter_to_root(cell, values)))
+    written = _scatter_to_root(cell, values)
+    is_unseen = root.tracked and not (cell.tracked and _C.is_grad_enabled())
+    _C.copy_contents(root, _unseen(root, written) if is_unseen else current(written))
     root.version += 1
-    if cell is not root and not _tangle(cell):
+    if cell is not root and not is_unseen and not _tangle(cell):
         _C.copy_contents(cell, current(values))
         cell.version = root.version
     return target
 
 
-def _typed_as(values: Tensor, target: Tensor) -> Tensor:
+def _unseen(root: _C.Cell, written: Tensor) -> _C.Cell:
+    """After a write under `no_grad` or through `detach`, gradients flow as they did before."""
+    cell = aten.alias(written)._cell
+    cell.tracked = True
+    if cell.trace is not None:
+        cell.trace.note(cell)
+        cell.trace.overwritten[_C.address(cell)] = frozen_copy(root)
+    return cell
+
+
+def typed_as(values: Tensor, target: Tensor) -> Tensor:
     """Values whose shape is the target's at run time, with the same sizes static."""
     for dim, (ours, theirs) in enumerate(zip(values.shape, target.shape, strict=True)):
         # A cast that forgets a size is folded into its users, which are then typed wrongly.

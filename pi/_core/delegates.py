@@ -73,6 +73,9 @@ def _as_strided(schema: OpSchema, operands: tuple[Any, ...], loc: Any) -> Any:
         flows = any(x.requires_grad for x in operands if isinstance(x, Tensor))
         cell.tracked = flows and _C.is_grad_enabled()
         cell.trace.note(cell)
+        for at, x in enumerate(x for x in operands if isinstance(x, Tensor)):
+            if x._requires_grad:
+                cell.trace.leaf_uses.append((_C.address(cell), at, x))
         if "view" in schema.tags:
             _C.link(cell, aliasing.current(whole), schema, (*rest, offset), 0)
     if schema.name == "aten.as_strided_scatter" and whole is not self:

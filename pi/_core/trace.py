@@ -50,6 +50,12 @@ class Trace(_C.Trace):
         # The symbol that stands for each scalar that has been read back from the IR, by address.
         self.scalars: dict[int, Any] = {}
         self.has_regions = False
+        # Each use of a leaf: the address of the op's first result, which of its tensors, the leaf.
+        self.leaf_uses: list[tuple[int, int, Tensor]] = []
+        # What a write that gradients do not see has replaced, by the new value's address.
+        self.overwritten: dict[int, Tensor] = {}
+        # What `pi._autograd` keeps for this trace, once it is used.
+        self.tape: Any = None
         self._region: _Region | None = None
         self._abandoned: list[ir.Operation] = []
         self._site: tuple[ir.Block, ir.Operation | None, bool] = (entry, None, True)
@@ -71,6 +77,9 @@ class Trace(_C.Trace):
         """Ends the trace. Its values keep their shapes and dtypes, and refuse all else."""
         self.open = False
         self._forget_notes()
+        if self.tape is not None:
+            self.tape.close()
+        self.tape, self.leaf_uses, self.overwritten = None, [], {}
         while self._abandoned:
             self._abandoned.pop(0).erase()
         for table in (self._bindings, self._materialized, self._notes, self.origins):
@@ -160,6 +169,15 @@ class Trace(_C.Trace):
         """The user's line and module path."""
         return ir.Location._CAPICreate(self._here())
 
+    @contextmanager
+    def located(self, location: ir.Location) -> Iterator[None]:
+        """Inside, ops are put down to this location, and not to the line that is running."""
+        self.fix_location(location)
+        try:
+            yield
+        finally:
+            self.fix_location(None)
+
     def _check_location(self, loc: object) -> ir.Location:
         if not isinstance(loc, ir.Location) or loc.context is not self.context:
             raise errors.TypeError(f"loc must be a Location in the module's context, not {loc!r}")
@@ -201,7 +219,7 @@ class Trace(_C.Trace):
             self.note(result._cell)
         return results
 
-    def noted(self, value: ir.Value) -> tuple[Any, bool]:
+    def noted(self, value: ir.Value | _C.Cell) -> tuple[Any, bool]:
         """A value's meta, if this trace made it, and whether gradients flow into it."""
         self._notes.update((at, (meta, tracked)) for at, meta, tracked in self._take_notes())
         return self._notes.get(_C.address(value), (None, False))

@@ -34,6 +34,8 @@ class Weights:
 
     def _symbol(self, cell: _C.Cell, name: str) -> str:
         if cell not in self._symbols:
+            if name in self._taken:
+                name += f"_{len(self._taken)}"
             while name in self._taken:
                 name += "_"
             self._taken.add(name)

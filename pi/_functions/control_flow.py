@@ -22,6 +22,11 @@ def _is_leaf(value: Any) -> bool:
     return isinstance(value, (Tensor, SymInt)) or type(value) is int
 
 
+def _passed(tensor: Tensor) -> Tensor:
+    """Gradients find a leaf by the op that uses it, so a leaf is not passed on as it is."""
+    return aliasing.snapshot(aten.alias(tensor) if tensor._requires_grad else tensor)
+
+
 class _Values:
     """What a branch or a loop body takes or returns: tensors and ints, in any containers."""
 
@@ -30,7 +35,7 @@ class _Values:
         self.tree = trees.flatten(nested, _is_leaf, leaves)
         self.are_ints = [not isinstance(leaf, Tensor) for leaf in leaves]
         self.tensors = [
-            scalars.to_tensor(leaf, dtypes.int64) if is_int else aliasing.snapshot(leaf)
+            scalars.to_tensor(leaf, dtypes.int64) if is_int else _passed(leaf)
             for leaf, is_int in zip(leaves, self.are_ints, strict=True)
         ]
 

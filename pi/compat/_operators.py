@@ -92,6 +92,13 @@ def _register_fake(op: Any, func: Callable[..., Any] | None = None, /, **_: Any)
     return op.register_fake(func) if isinstance(op, pi.library.CustomOp) else func
 
 
+def _register_autograd(op: Any, backward: Any, /, *, setup_context: Any = None, **_: Any) -> None:
+    """A library may give a gradient to an op that has no kernel here."""
+    op = pi.library._DECLARED.get(op) if isinstance(op, str) else op
+    if isinstance(op, pi.library.CustomOp):
+        op.register_autograd(backward, setup_context=setup_context)
+
+
 def _impl(qualname: str, types: Any, func: Callable[..., Any] | None = None, **_: Any) -> Any:
     if func is None:
         return functools.partial(_impl, qualname, types)
@@ -124,7 +131,8 @@ LIBRARY = {
     "Library": Library,
     "custom_op": pi.library.custom_op,
     "impl": _impl,
+    "register_autograd": _register_autograd,
     **each("impl_abstract register_fake", _register_fake),
-    **each("define register_autocast register_autograd", returning(None)),
+    **each("define register_autocast", returning(None)),
     **each("register_kernel register_vmap", returning(unchanged)),
 }

@@ -135,8 +135,8 @@ class Module(Tree):
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         for parameter in self.parameters():
-            if (grad := getattr(parameter, "grad", None)) is not None:
-                parameter.grad = None if set_to_none else aten.zeros_like(grad)  # type: ignore[attr-defined]
+            if (grad := parameter.grad) is not None:
+                parameter.grad = None if set_to_none else aten.zeros_like(grad)
 
     # State.
 

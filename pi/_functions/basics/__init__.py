@@ -5,6 +5,7 @@ from pi._core.scalars import item
 from pi._functions.basics import (
     conversion,
     copies,
+    gradients,
     identity,
     memory,
     printing,
@@ -124,6 +125,10 @@ class Methods:
     detach_ = detach_
     data = property(detach, copies.set_data)
     requires_grad_ = copies.requires_grad_
+    backward = gradients.backward
+    grad = property(gradients.grad, gradients.set_grad)
+    retain_grad = gradients.retain_grad
+    register_hook = gradients.register_hook
     copy_ = copies.copy_
     fill_ = fill_
     zero_ = zero_

@@ -1,0 +1,141 @@
+"""Reads the op that made a tensor as a node."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from torch_mlir import ir
+
+from pi._autograd import rules, table
+from pi._autograd.tape import Gradients, Node, Tape, passing, standing_for, unshared
+from pi._base import errors
+from pi._core import _C, aliasing, locations, reader, recipes
+from pi._core.tensor import Tensor
+from pi._functions.basics.grad_mode import enable_grad
+from pi._lowering.table import STABLEHLO, Site
+
+
+def producer(tensor: Tensor) -> ir.Operation:
+    op = reader.producer(tensor._ir())
+    if op is not None and op.name == "torch.prim.ListUnpack":
+        op = reader.producer(op.operands[0])
+    assert op is not None
+    return op
+
+
+def tensor_of(tape: Tape, value: ir.Value) -> Tensor:
+    return _with_history(tape, reader.operand_of(tape.trace, value))
+
+
+def _with_history(tape: Tape, tensor: Tensor) -> Tensor:
+    tensor._cell.tracked = tape.trace.noted(tensor._cell)[1]
+    origin = tape.trace.origins.get(_C.address(tensor._cell))
+    if origin is not None and origin._cell.tracked:
+        raise errors.UnsupportedError(
+            f"{tensor._meta} was computed outside the trace from tensors that require gradients, "
+            "which cannot reach them: compute it inside, or detach() it"
+        )
+    return tensor
+
+
+def read(tape: Tape, op: ir.Operation) -> reader.Call | None:
+    """An op's call, whose tensors require gradients if they did when it was made."""
+    call = reader.read(tape.trace, op)
+    if call is None or not call.results:
+        return call
+    leaves, positions = tape.leaves_of(call.results[0]), itertools.count()
+
+    def restore(tensor: Tensor) -> Tensor:
+        leaf = leaves.get(next(positions))
+        return _with_history(tape, tensor) if leaf is None else standing_for(leaf, tensor)
+
+    return call._replace(operands=recipes.map_tensors(restore, call.operands))
+
+
+def unsupported(op: ir.Operation, detail: str = "") -> errors.Error:
+    name = op.attributes["name"].value if op.name == "torch.operator" else op.name
+    error = errors.UnsupportedError(
+        f"{name.removeprefix('torch.')} has no gradient{detail}: detach() what goes into it, "
+        "or give it one with autograd.Function"
+    )
+    return locations.blame(error, op.location)
+
+
+def op_node(tape: Tape, op: ir.Operation) -> Node:
+    rules.load()
+    try:
+        call = read(tape, op)
+    except errors.Error as error:
+        raise locations.blame(error, op.location) from None
+    if call is None:
+        raise unsupported(op)
+    inputs = list(recipes.tensors_in(call.operands))
+    if not any(x.requires_grad for x in inputs):
+        raise unsupported(op, " through this view")
+    results = [tensor_of(tape, value) for value in call.results]
+    if (spelt_out := _expand(tape, op, call, results)) is not None:
+        return passing(spelt_out, results)
+    return Node(inputs, results, functools.partial(_differentiate, tape, op, call, results))
+
+
+def _expand(
+    tape: Tape, op: ir.Operation, call: reader.Call, results: Sequence[Tensor]
+) -> list[Tensor] | None:
+    expansion = table.find(table.EXPANSIONS, call.schema)
+    if expansion is None:
+        return None
+    # Of the targets, StableHLO has the fewest ops of its own, so the rewrites spell out the most.
+    site, trace = Site(call, [result._meta for result in results], STABLEHLO), tape.trace
+    with trace.at(ir.InsertionPoint(op)), trace.located(op.location), enable_grad():
+        made = expansion(site, *call.operands)
+        if made is None:
+            return None
+        pairs = zip(made if isinstance(made, (tuple, list)) else [made], results, strict=True)
+        made = [_in_place_of(new, old) for new, old in pairs]
+        tape.replaced.append((op, [tensor._ir() for tensor in made]))
+    return made
+
+
+def _in_place_of(new: Tensor, old: Tensor) -> Tensor:
+    if new._meta.text != old._meta.text:
+        return aliasing.typed_as(new, old)
+    return new if new._requires_grad else unshared(new)
+
+
+def _differentiate(
+    tape: Tape,
+    op: ir.Operation,
+    call: reader.Call,
+    results: Sequence[Tensor],
+    grads: Gradients,
+    needed: Sequence[bool],
+) -> Gradients:
+    rule = table.find(table.RULES, call.schema)
+    if rule is None:
+        raise unsupported(op)
+    tensors = [*recipes.tensors_in(call.operands), *results]
+    if not rule.takes_complex and any(x.dtype.is_complex for x in tensors):
+        raise unsupported(op, " for complex numbers")
+
+    step, wanted, found = table.Step(call, results, grads), iter(needed), []
+    with tape.trace.located(op.location):
+        made = rule.function(step, step.grad(0), *call.operands)
+        if made is NotImplemented:
+            raise unsupported(op, " with these options")
+        made = made if isinstance(made, tuple) else (made,)
+        for at, operand in enumerate(call.operands):
+            items = operand if isinstance(operand, tuple) else [operand]
+            needs = [isinstance(item, Tensor) and next(wanted) for item in items]
+            if any(needs) and at >= len(made):
+                raise unsupported(op, f" for {call.schema.parameters[at].name!r}")
+            own = _evaluated(made[at]) if any(needs) else None
+            own = own if isinstance(own, list) else [own] * len(items)
+            found += [x for x, item in zip(own, items, strict=True) if isinstance(item, Tensor)]
+    return found
+
+
+def _evaluated(gradient: Any) -> Any:
+    return gradient() if callable(gradient) else gradient

@@ -1,0 +1,93 @@
+"""Adam, with its weight decay in the gradient or apart from it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from pi._base import errors
+from pi._core.ops import aten
+from pi._core.tensor import Tensor
+from pi.optim._optimizer import Group, Optimizer, check_not_negative, is_on
+
+
+def _filled(beta: Any, step: Tensor) -> Any:
+    """1 - beta ** step, without the digits that a subtraction in float32 would lose."""
+    if isinstance(beta, Tensor):
+        return -(step * beta.log()).expm1()
+    return -(step * math.log(beta)).expm1() if beta else 1
+
+
+class Adam(Optimizer):
+    """Steps by the gradient's running mean, over the root of its running mean square.
+
+    `foreach`, `capturable` and `fused` choose among PyTorch's kernels, and change nothing here.
+    """
+
+    __module__ = "pi.optim"
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float | Tensor = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        amsgrad: bool = False,
+        *,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        capturable: bool = False,
+        fused: bool | None = None,
+        decoupled_weight_decay: bool = False,
+    ) -> None:
+        check_not_negative(lr=lr, eps=eps, weight_decay=weight_decay)
+        if len(betas) != 2 or not all(0 <= beta < 1 for beta in betas):
+            raise errors.ValueError(f"betas must be two numbers in [0, 1), not {betas}")
+        options = {"lr": lr, "betas": betas, "eps": eps, "amsgrad": amsgrad, "maximize": maximize}
+        decay = {"weight_decay": weight_decay, "decoupled_weight_decay": decoupled_weight_decay}
+        super().__init__(params, {**options, **decay})
+
+    def _slots(self, group: Group) -> list[str]:
+        return ["step", "exp_avg", "exp_avg_sq", *["max_exp_avg_sq"] * group["amsgrad"]]
+
+    def _update(self, param: Tensor, grad: Tensor, state: dict[str, Tensor], group: Group) -> None:
+        lr, (beta1, beta2), decay = group["lr"], group["betas"], group["weight_decay"]
+        if param.dtype.is_complex:
+            raise errors.UnsupportedError(f"Adam cannot update the complex parameter {param._meta}")
+        if is_on(decay) and group["decoupled_weight_decay"]:
+            param.mul_(1 - lr * decay)
+        elif is_on(decay):
+            grad = grad + param * decay
+        step = state["step"].add_(1)
+        step = step.double() if param.dtype.itemsize == 8 else step
+        mean = state["exp_avg"].mul_(beta1).add_(grad * (1 - beta1))
+        square = state["exp_avg_sq"].mul_(beta2).add_(grad * grad * (1 - beta2))
+        if group["amsgrad"]:
+            square = state["max_exp_avg_sq"].copy_(aten.maximum(state["max_exp_avg_sq"], square))
+        spread = square.sqrt() / _filled(beta2, step) ** 0.5 + group["eps"]
+        param.sub_(mean / spread * (lr / _filled(beta1, step)))
+
+
+class AdamW(Adam):
+    """Adam, in which weight decay shrinks the parameters directly."""
+
+    __module__ = "pi.optim"
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float | Tensor = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 1e-2,
+        amsgrad: bool = False,
+        *,
+        maximize: bool = False,
+        foreach: bool | None = None,
+        capturable: bool = False,
+        fused: bool | None = None,
+    ) -> None:
+        options = lr, betas, eps, weight_decay, amsgrad
+        super().__init__(params, *options, maximize=maximize, decoupled_weight_decay=True)

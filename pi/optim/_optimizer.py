@@ -1,0 +1,159 @@
+"""What all optimizers share: groups of parameters, and state for each parameter."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from pi._base import dtypes, errors
+from pi._core import _C, deferred, recipes
+from pi._core.ops import aten
+from pi._core.tensor import Tensor
+from pi._functions.basics.grad_mode import enable_grad, no_grad
+
+Group = dict[str, Any]
+
+
+def check_not_negative(**options: Any) -> None:
+    for name, value in options.items():
+        if not isinstance(value, Tensor) and not value >= 0:
+            raise errors.ValueError(f"{name} cannot be negative, but is {value}")
+
+
+def is_on(option: Any) -> bool:
+    """Whether an option, which may be a tensor that is known only at run time, has any effect."""
+    return isinstance(option, Tensor) or option != 0
+
+
+class Optimizer:
+    """Updates `params`: tensors, or dicts with "params" and options that override `defaults`."""
+
+    __module__ = "pi.optim"
+
+    def __init__(self, params: Iterable[Any], defaults: Group) -> None:
+        if isinstance(params, Tensor):
+            raise errors.TypeError("params must be an iterable of tensors or dicts, not a tensor")
+        self.defaults = defaults
+        self.param_groups: list[Group] = []
+        self.state: dict[Tensor, dict[str, Any]] = defaultdict(dict)
+        self._born = next(recipes.clock)
+        listed = list(params)
+        if not listed:
+            raise errors.ValueError("the optimizer got an empty parameter list")
+        for group in listed if isinstance(listed[0], dict) else [{"params": listed}]:
+            self.add_param_group(group)
+
+    def add_param_group(self, param_group: Group) -> None:
+        given = param_group["params"]
+        if isinstance(given, set):
+            raise errors.TypeError("params cannot be a set, whose order changes from run to run")
+        listed = [given] if isinstance(given, Tensor) else list(given)
+        params = [x[1] if isinstance(x, tuple) else x for x in listed]  # As `named_parameters`.
+        known = {id(x) for x in self._parameters()}
+        for param in params:
+            if not isinstance(param, Tensor):
+                raise errors.TypeError(f"only tensors can be optimized, not {type(param).__name__}")
+            if not param.is_leaf:
+                raise errors.ValueError(f"can't optimize a non-leaf tensor, {param._meta}")
+            if id(param) in known:
+                raise errors.ValueError("some parameters appear in more than one parameter group")
+        self.param_groups.append({**self.defaults, **param_group, "params": params})
+
+    def _parameters(self) -> list[Tensor]:
+        return [param for group in self.param_groups for param in group["params"]]
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        for param in self._parameters():
+            if param.grad is not None:
+                param.grad = None if set_to_none else aten.zeros_like(param.grad)
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Updates each parameter that has a gradient. Calls `closure` first, and gives its result."""
+        with enable_grad():
+            loss = None if closure is None else closure()
+        with no_grad():
+            for group in self.param_groups:
+                for param in group["params"]:
+                    if param.grad is not None:
+                        grad = -param.grad if group.get("maximize") else param.grad
+                        self._update(param, grad, self._state_of(param, group), group)
+        return loss
+
+    def _update(self, param: Tensor, grad: Tensor, state: dict[str, Tensor], group: Group) -> None:
+        raise errors.UnsupportedError(f"{type(self).__name__} must define step()")
+
+    def _slots(self, group: Group) -> list[str]:
+        """The names of what is kept for each parameter. All but "step" have its shape."""
+        return []
+
+    def _state_of(self, param: Tensor, group: Group) -> dict[str, Tensor]:
+        state = self.state[param]
+        for name in self._slots(group):
+            if name not in state:
+                like = ((), dtypes.float32) if name == "step" else (param.shape, param.dtype)
+                state.setdefault(name, self._zeros(*like))
+        return state
+
+    def _zeros(self, shape: Any, dtype: dtypes.dtype) -> Tensor:
+        """State is as old as its optimizer, so it outlives the traces that the optimizer does."""
+        trace = _C.active_trace()
+        if trace is not None and trace.started < self._born:
+            return aten.zeros(shape, dtype=dtype)
+        with deferred.untraced():
+            zeros = aten.zeros(shape, dtype=dtype)
+        zeros._cell.recipe[0].born = self._born
+        return zeros
+
+    def state_dict(self) -> dict[str, Any]:
+        """The state and the groups, with each parameter's position in its place."""
+        positions = {id(param): at for at, param in enumerate(self._parameters())}
+        state = {
+            positions[id(param)]: dict(found)
+            for group in self.param_groups
+            for param in group["params"]
+            if (found := self._state_of(param, group) if param.requires_grad else self.state[param])
+        }
+        groups = [
+            {**group, "params": [positions[id(param)] for param in group["params"]]}
+            for group in self.param_groups
+        ]
+        return {"state": state, "param_groups": groups}
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Takes what `state_dict` gives, here or in PyTorch, with tensors or arrays."""
+        saved = state_dict["param_groups"]
+        if [len(x["params"]) for x in saved] != [len(x["params"]) for x in self.param_groups]:
+            raise errors.ValueError("the state dict's groups differ from the optimizer's in size")
+        keys = [key for group in saved for key in group["params"]]
+        state = {
+            param: self._loaded(param, state_dict["state"][key])
+            for key, param in zip(keys, self._parameters(), strict=True)
+            if key in state_dict["state"]
+        }
+        self.state = defaultdict(dict, state)
+        for group, options in zip(self.param_groups, saved, strict=True):
+            group.update({**options, "params": group["params"]})
+
+    def _loaded(self, param: Tensor, saved: Mapping[str, Any]) -> dict[str, Any]:
+        state = {name: value for name, value in saved.items() if value is not None}
+        for name, value in state.items():
+            if name == "step" or isinstance(value, (Tensor, np.ndarray)):
+                tensor = (
+                    value if isinstance(value, Tensor) else deferred.from_array(np.array(value))
+                )
+                if (
+                    tensor.ndim
+                    and tensor.shape != param.shape
+                    and name in self._slots(self.defaults)
+                ):
+                    raise errors.ShapeError(f"{name} is {tensor._meta}, for {param._meta}")
+                dtype = dtypes.float32 if name == "step" else param.dtype
+                state[name] = tensor.detach().to(dtype).clone()
+        return state
+
+    def __repr__(self) -> str:
+        groups = [{**group, "params": len(group["params"])} for group in self.param_groups]
+        return f"{type(self).__name__}({groups})"

@@ -1,0 +1,62 @@
+"""Stochastic gradient descent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pi._base import errors
+from pi._core.ops import aten
+from pi._core.tensor import Tensor
+from pi.optim._optimizer import Group, Optimizer, check_not_negative, is_on
+
+
+class SGD(Optimizer):
+    """Steps by `lr` against the gradient, or against a running sum of it that decays by `momentum`.
+
+    `foreach` and `fused` choose among PyTorch's kernels, and change nothing here.
+    """
+
+    __module__ = "pi.optim"
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float | Tensor = 1e-3,
+        momentum: float = 0,
+        dampening: float = 0,
+        weight_decay: float | Tensor = 0,
+        nesterov: bool = False,
+        *,
+        maximize: bool = False,
+        foreach: bool | None = None,
+        fused: bool | None = None,
+    ) -> None:
+        check_not_negative(lr=lr, momentum=momentum, weight_decay=weight_decay)
+        if nesterov and (not momentum or dampening):
+            raise errors.ValueError("Nesterov momentum requires a momentum and zero dampening")
+        options = {"lr": lr, "momentum": momentum, "dampening": dampening, "nesterov": nesterov}
+        super().__init__(params, {**options, "weight_decay": weight_decay, "maximize": maximize})
+
+    def _slots(self, group: Group) -> list[str]:
+        # The first gradient is not damped, so dampening needs to know which step this is.
+        kept = ["momentum_buffer", "step"] if is_on(group["dampening"]) else ["momentum_buffer"]
+        return kept if is_on(group["momentum"]) else []
+
+    def _loaded(self, param: Tensor, saved: Mapping[str, Any]) -> dict[str, Any]:
+        # PyTorch counts no steps: it has a buffer once it has made one.
+        stepped = {} if saved.get("momentum_buffer") is None else {"step": 1}
+        return super()._loaded(param, {**stepped, **saved})
+
+    def _update(self, param: Tensor, grad: Tensor, state: dict[str, Tensor], group: Group) -> None:
+        if is_on(group["weight_decay"]):
+            grad = grad + param * group["weight_decay"]
+        if is_on(momentum := group["momentum"]):
+            damped = grad
+            if is_on(group["dampening"]):
+                damped = aten.where(
+                    state["step"].add_(1) == 1, grad, grad * (1 - group["dampening"])
+                )
+            velocity = state["momentum_buffer"].mul_(momentum).add_(damped)
+            grad = grad + velocity * momentum if group["nesterov"] else velocity
+        param.sub_(grad * group["lr"])
