@@ -75,8 +75,9 @@ class LoweringError(Error, builtins.RuntimeError):
     _reproduce: Callable[[str], str] | None = None
 
     def save_reproducer(self, path: str | os.PathLike[str]) -> str:
-        """Writes the IR that the failing step was given, and returns the command that repeats the
-        failure. The file is bytecode for `.mlirbc`, and otherwise text that starts with the command.
+        """Writes the IR that the failing step was given, and returns the command that repeats it.
+
+        The file is bytecode for `.mlirbc`, and otherwise text that starts with the command.
         """
         if self._reproduce is None:
             raise RuntimeError("only an error that `lower` or `compile` raised has a reproducer")

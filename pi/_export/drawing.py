@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import html
-import os
 import shutil
 import subprocess
 import unicodedata
@@ -38,7 +37,8 @@ def _scoped(graphs: Graphs) -> list[Node]:
 
 
 def _shared(path: ModulePath, other: ModulePath) -> int:
-    return len(os.path.commonprefix([path, other]))
+    """How many modules two paths have in common."""
+    return sum(path[:depth] == other[:depth] for depth in range(1, len(path) + 1))
 
 
 def _quoted(*lines: str) -> str:
@@ -53,7 +53,8 @@ def as_dot(graphs: Graphs) -> str:
         "digraph program {",
         f'  graph [fontname=monospace fontsize=11 labeljust=l style="rounded,filled" '
         f'color="{_BOX_LINE}" ranksep=0.3];',
-        f'  node [fontname=monospace fontsize=11 shape=box style="rounded,filled" color="{_LINE}"];',
+        f'  node [fontname=monospace fontsize=11 shape=box style="rounded,filled" '
+        f'color="{_LINE}"];',
         f'  edge [color="{_LINE}" arrowsize=0.7];',
     ]
     path: ModulePath = ()

@@ -103,8 +103,8 @@ def as_html(summary: Summary, depth: int | None = None) -> str:
         "Graph": _html_graph(summary, depth),
     }
     folds = [
-        f"<details{' open' * (title == 'Modules')}><summary>{title}</summary>\n{part}</details>"
-        for title, part in parts.items()
+        f"<details{state}><summary>{title}</summary>\n{part}</details>"
+        for (title, part), state in zip(parts.items(), (' open=""', "", ""), strict=True)
     ]
     signature = f"<pre>{_escaped(_signature_text(summary), _LONGEST_SIGNATURE)}</pre>"
     return "\n".join(["<div>", signature, *folds, "</div>"])

@@ -202,12 +202,12 @@ def _modules(
     for name, size in sizes.items():
         elements.update(dict.fromkeys(_prefixes(_split(name)[:-1]), size))
     outputs: dict[ModulePath, dict[str, None]] = {}
-    for graph in graphs:
-        for user, source in ((user, graph[at]) for user in graph for at in user.sources):
-            inside = _prefixes(user.path) if user.kind == "op" else []
-            for path in _prefixes(source.path):
-                if source.kind == "op" and path not in inside:
-                    outputs.setdefault(path, {}).update(dict.fromkeys(source.types))
+    edges = [(graph[at], node) for graph in graphs for node in graph for at in node.sources]
+    for source, user in edges:
+        inside = _prefixes(user.path) if user.kind == "op" else []
+        for path in _prefixes(source.path):
+            if source.kind == "op" and path not in inside:
+                outputs.setdefault(path, {}).update(dict.fromkeys(source.types))
     # Siblings come in the order in which they first run.
     rank = {path: at for at, path in enumerate(dict.fromkeys([(), *ops, *classes, *elements]))}
     return [

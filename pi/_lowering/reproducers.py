@@ -22,7 +22,7 @@ from pi._base import errors
 
 # A command line for the file of the given name.
 Command = Callable[[str], list[str]]
-_LEAST_SECONDS = 2
+_SPARE_SECONDS = 2
 
 
 class _Recording(NamedTuple):
@@ -100,8 +100,8 @@ def _save(
 
     with atomic_write(destination) as temporary, tempfile.TemporaryDirectory() as folder:
         with suppress(errors.LoweringError):
-            # Writing the IR takes time too, which a very short limit must not cut off.
-            isolated(record, max(timeout or math.inf, _LEAST_SECONDS), "making a reproducer")
+            # Writing the IR takes time too, which must not stop the work short of the failure.
+            isolated(record, 2 * (timeout or math.inf) + _SPARE_SECONDS, "making a reproducer")
         unfinished = sorted(Path(folder).glob("*.command"))
         if not unfinished:
             raise errors.RuntimeError("there is no reproducer: the failure did not happen again")
