@@ -21,7 +21,7 @@ _TWINS = {"aten.bernoulli_.float": "aten.bernoulli.p"}
 
 
 def delegate_for(schema: OpSchema) -> Delegate | None:
-    if schema.packet.startswith("aten.rrelu_with_noise") and "functional" not in schema.packet:
+    if schema.packet in ("aten.rrelu_with_noise", "aten.rrelu_with_noise_"):
         return _rrelu_with_noise
     if schema.name == "aten.arange.start_out":
         return _arange_out

@@ -55,3 +55,11 @@ def test_scalar_ops_give_numbers():
     assert pi.export(lambda x: case(pi, x), (x,)).compile("reference")(x) == case(
         torch, torch.tensor(x)
     )
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_rrelu_backward_only_reads_its_noise(training):
+    def case(t, grad, x, noise):
+        return t.ops.aten.rrelu_with_noise_backward(grad, x, noise, 0.1, 0.9, training, False)
+
+    assert_matches(case, X, randn(3, 3, seed=1), randn(3, 3, seed=2))
