@@ -11,6 +11,7 @@ _MIRRORED = "autograd fft linalg masked nn optim random special".split()
 _SOURCES = {
     "": "._toplevel:NAMES pi",
     "_C": "._toplevel:C",
+    "_C._nn": "._toplevel:C_NN",
     "_custom_ops": "._operators:LIBRARY",
     "_dynamo": "._compilers:DYNAMO ._compilers:COMPILER",
     "_dynamo.utils": "._compilers:DYNAMO",

@@ -42,6 +42,8 @@ C = {
     "DispatchKeySet": lambda key: frozenset([key]),
     "_get_accelerator": pi.get_default_device,
 }
+_KERNELS = "gelu linear softplus upsample_bilinear2d upsample_nearest1d upsample_nearest2d"
+C_NN = {name: getattr(OPS.aten, name) for name in _KERNELS.split()}
 OVERRIDES = {
     **each("has_torch_function has_torch_function_unary", returning(False)),
     **each("has_torch_function_variadic is_traceable_wrapper_subclass", returning(False)),

@@ -11,6 +11,7 @@ import importlib
 import os
 import pickle
 import pkgutil
+import random
 import re
 import warnings
 from pathlib import Path
@@ -40,6 +41,8 @@ OUTCOMES = {
     "crash": "the process dies or hangs",
 }
 SCORED = ("float32", "int64", "errors")
+# For each dtype. A few entries have thousands of samples; this module's own command runs them all.
+MOST_SCORED = 72
 _BATCH = 24
 
 
@@ -178,12 +181,13 @@ def _samples(entry, dtype):
 
 def scored_failures(entry):
     """The failures that count for the coverage page, where an entry cannot pass on no evidence."""
-    found = [
-        (outcome, f"{dtype} {detail}")
-        for dtype in SCORED
-        for outcome, detail in failures(entry, dtype)
-    ]
-    samples = [sample for dtype in SCORED for sample in _samples(entry, dtype)]
+    found, samples = [], []
+    for dtype in SCORED:
+        part = _samples(entry, dtype)
+        if len(part) > MOST_SCORED:
+            part = random.Random(0).sample(part, MOST_SCORED)
+        found += [(outcome, f"{dtype} {why}") for outcome, why in failures_of(part, "static", 3)]
+        samples += part
     if all(sample and isinstance(sample.expected, type) for sample in samples):
         found.append(("unsampled", ""))
     return _worst_first(found)

@@ -40,8 +40,9 @@ def all_sweeps(suite_paths):
         Sweep(
             "op_db",
             "PyTorch's op_db",
-            "An entry passes if all its float32 and int64 samples give PyTorch's shapes, dtypes "
-            "and values on the reference backend, and all its error inputs are refused. Random and "
+            "An entry passes if its float32 and int64 samples give PyTorch's shapes, dtypes and "
+            "values on the reference backend, and its error inputs are refused. Where an entry has "
+            f"more than {op_db.MOST_SCORED} samples of a dtype, that many are drawn. Random and "
             "uninitialised results are compared by shape and dtype. Where PyTorch leaves a tie "
             "open, the indices must pick the right values. Error inputs that are wrong only in "
             "their strides or devices are left out.",
