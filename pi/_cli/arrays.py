@@ -68,7 +68,8 @@ def write(path: str, arrays: Mapping[str, Array]) -> None:
     portable = {name: widened(array) for name, array in arrays.items()}
     with atomic_write(path) as temporary, temporary.open("wb") as file:
         if suffix_of(path) == ".npy":
-            np.lib.format.write_array(file, *portable.values(), allow_pickle=False)
+            (only,) = portable.values()
+            np.lib.format.write_array(file, only, allow_pickle=False)
             return
         # `np.savez` would take a result called "file" for its own parameter.
         with zipfile.ZipFile(file, "w") as archive:

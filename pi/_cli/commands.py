@@ -22,8 +22,8 @@ _PAGE_HEAD = '<!DOCTYPE html>\n<meta charset="utf-8"/>\n<title>pi program</title
 
 
 def _output_suffix(given: Namespace, suffixes: Sequence[str]) -> str | None:
-    """Refuses a bad `-o` before the long work starts. None stands for standard output."""
-    if streams.is_standard(given.output):
+    """Refuses a bad `-o` before the long work starts. None stands for a stream, which gets text."""
+    if streams.is_stream(given.output):
         return None
     if (suffix := arrays.suffix_of(given.output)) not in suffixes:
         raise errors.ValueError(
@@ -54,7 +54,7 @@ def export(given: Namespace) -> None:
         with streams.progress(f"writing {given.output}"):
             program.save(given.output)
     else:
-        streams.write_ir(program)
+        streams.write_ir(program, given.output)
 
 
 lower = export
@@ -124,7 +124,7 @@ def run(given: Namespace) -> None:
     if suffix:
         arrays.write(given.output, results)
     else:
-        streams.write_text("\n".join(_shown(*item) for item in results.items()))
+        streams.write_text("\n".join(_shown(*item) for item in results.items()), given.output)
 
 
 def _parameters(program: pi.Program, given: Namespace) -> dict[str, Any] | None:

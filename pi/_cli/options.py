@@ -69,12 +69,15 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 
 def _with_values_attached(arguments: Sequence[str]) -> list[str]:
-    """argparse takes a value such as `-1,3` for an option, unless `=` attaches it."""
+    """argparse takes a value such as `-1,3` for an option, and the shell splits `1, 3` in two."""
     attached: list[str] = []
     for argument in arguments:
-        option = attached[-1] if attached else ""
-        if option == "--iree-flag" or (re.match(r"-\D", option) and re.match(r"-\d", argument)):
+        last = attached[-1] if attached else ""
+        continues = last.endswith(",") or re.fullmatch(r"(-?\d+|\?),?(:[\w.]+)?", argument)
+        if last in ("-i", "--input", "--iree-flag"):
             attached[-1] += f"={argument}"
+        elif last.startswith(("-i=", "--input=")) and continues and not re.match(r"-\D", argument):
+            attached[-1] += f" {argument}"
         else:
             attached.append(argument)
     return attached

@@ -17,12 +17,14 @@ from typing import IO, Any
 from pi._base.files import atomic_write, explain_os_errors
 from pi._export.program import Program
 
+_STANDARD = (None, "-", "/dev/stdout")
 _TICK_SECONDS = 1.0
 _ERASE_LINE = "\r\x1b[K"
 
 
-def is_standard(path: str | None) -> bool:
-    return path in (None, "-", "/dev/stdout")
+def is_stream(path: str | None) -> bool:
+    """Whether an output is standard output, a device or a pipe, whose name tells no format."""
+    return path is None or path == "-" or (path.startswith("/dev/") and "." not in path)
 
 
 @contextmanager
@@ -77,25 +79,25 @@ def progress(doing: str) -> Iterator[None]:
 
 def write_text(text: str, path: str | None = None) -> None:
     content = text.removesuffix("\n").encode(errors="backslashreplace") + b"\n"
-    if path is None or is_standard(path):
-        _send(io.BytesIO(content))
-    else:
-        with atomic_write(path) as temporary:
-            temporary.write_bytes(content)
+    _send(io.BytesIO(content), path)
 
 
-def write_ir(program: Program) -> None:
+def write_ir(program: Program, path: str | None) -> None:
     """All of the IR, unless a person is reading it."""
-    if os.isatty(1):
+    if path in _STANDARD and os.isatty(1):
         write_text(str(program))
         return
     with tempfile.TemporaryDirectory(prefix="pi-") as folder:
-        program.save(path := os.path.join(folder, "program.mlir"))
-        with open(path, "rb") as content:
-            _send(content)
+        program.save(saved := os.path.join(folder, "program.mlir"))
+        with open(saved, "rb") as content:
+            _send(content, path)
 
 
-def _send(content: IO[bytes]) -> None:
+def _send(content: IO[bytes], path: str | None) -> None:
+    if path is not None and path not in _STANDARD:
+        with atomic_write(path) as temporary, temporary.open("wb") as file:
+            shutil.copyfileobj(content, file)
+        return
     # A reader such as `head` may leave early, which is no failure.
     with (
         explain_os_errors("write", "standard output"),

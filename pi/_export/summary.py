@@ -96,7 +96,7 @@ def _prefixes(path: ModulePath) -> list[ModulePath]:
 
 
 def _computes(op: ir.Operation) -> bool:
-    gives_tensors = any("tensor<" in str(result.type) for result in op.results)
+    gives_tensors = any("tensor" in str(result.type) for result in op.results)
     return gives_tensors and not op.name.startswith(_PLUMBING)
 
 
@@ -122,9 +122,8 @@ def _graphs(program: Program) -> Iterator[tuple[str, list[Node]]]:
     module, entries = program.module, program.signature.entry_points
     if pipelines.stage_of(module) in BACKENDS:
         for function in outlining.functions_of(module):
-            if function.regions[0].blocks:
-                name = outlining.name_of(function)
-                yield name, _graph(function, entries.get(name), {})
+            name = outlining.name_of(function)
+            yield name, _graph(function, entries.get(name), {})
         return
     for function, reading in operations.readings(module, signature.input_metas(program.signature)):
         name = outlining.name_of(function)

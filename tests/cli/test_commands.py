@@ -79,6 +79,12 @@ def test_arguments_methods_and_modes(cli):
     assert "aten.linear" not in cli("export model.py:Net -i 1,4 --to torch").out
 
 
+def test_an_unquoted_shape_may_have_spaces(cli):
+    expected = cli("export model.py:double -i n,3,-1:f16").out
+    assert cli("export -i n, 3 -1:f16 model.py:double -o -").out == expected
+    assert cli("export model.py:double --input -1, 3, -o /dev/null").out == ""
+
+
 def test_a_file_in_a_package_has_its_relative_imports(cli, folder):
     (folder / "zoo").mkdir()
     (folder / "zoo/__init__.py").write_text("WIDTH = 5")

@@ -83,7 +83,7 @@ def test_state_partitions_and_entry_points_are_drawn():
     ]
     assert graphs["add"][-1].name == "total" and graphs["add"][-1].sources
     shown = texts(program.partition({"aten.relu"})._repr_html_())
-    assert {"add", "read", "aten.relu"} <= shown
+    assert {"add", "read", "aten.relu", "aten.chunk"} <= shown
     assert any(text and text.startswith("call ") for text in shown)
 
 
