@@ -10,7 +10,7 @@ from torch_mlir import ir
 
 from pi._base import errors, trees
 from pi._core import _C, context
-from pi._export import signature, specs
+from pi._export import signature, specs, undecided
 from pi._export.function import FunctionTrace
 from pi._export.model import Survey
 from pi._export.program import Program
@@ -47,6 +47,18 @@ def export(
         raise errors.ValueError(f"weights must be one of {MODES}, not {weights!r}")
     entries = _entries(model, args, kwargs or {}, name)
     sizes = specs.Sizes.of(spec for entry in entries.values() for spec in entry.specs)
+    try:
+        return _export(model, entries, sizes, weights)
+    except errors.TraceError:
+        light = "external" if weights == "embedded" else weights  # It reads no weight's data.
+        agree = undecided.all_ways_agree
+        if not (sizes.dims and agree(lambda: str(_export(model, entries, sizes, light).module))):
+            raise
+    with undecided.answering([]):
+        return _export(model, entries, sizes, weights)
+
+
+def _export(model: Any, entries: dict[str, _Entry], sizes: specs.Sizes, weights: str) -> Program:
     survey = Survey(model)
     if survey.has_lazy_modules:  # Their weights come to be in a first trace.
         _program(entries, sizes, survey, weights)

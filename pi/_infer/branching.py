@@ -21,7 +21,7 @@ class Check(NamedTuple):
     message: str
 
 
-class _Way:
+class Way:
     """One run of a rule: it gives the prepared answers first, and then True."""
 
     def __init__(self, prepared: list[bool]) -> None:
@@ -39,6 +39,10 @@ class _Way:
             self._known |= {key: answer, _key(opposite): not answer}
         return self._known[key]
 
+    def alternatives(self, start: int) -> list[list[bool]]:
+        """The answers that lead off this way, at each question from `start` on."""
+        return [[*self.answers[:at], False] for at in range(start, len(self.answers))]
+
 
 def _key(condition: SymBool) -> str:
     return f"{condition} {[id(leaf) for leaf in symbolic.leaves(condition)]}"
@@ -46,13 +50,13 @@ def _key(condition: SymBool) -> str:
 
 def explore(run: Callable[[], Any]) -> tuple[Any, list[Check]]:
     """What `run` returns, and the conditions under which it does not raise."""
-    successes: list[tuple[Any, _Way]] = []
-    failures: list[tuple[errors.Error, _Way]] = []
+    successes: list[tuple[Any, Way]] = []
+    failures: list[tuple[errors.Error, Way]] = []
     pending: list[list[bool]] = [[]]
     outer = symbolic.decider.decide
     while pending:
         prepared = pending.pop()
-        way = _Way(prepared)
+        way = Way(prepared)
         symbolic.decider.decide = way.decide
         try:
             successes.append((run(), way))
@@ -62,7 +66,7 @@ def explore(run: Callable[[], Any]) -> tuple[Any, list[Check]]:
             failures.append((error, way))
         finally:
             symbolic.decider.decide = outer
-        pending += [[*way.answers[:at], False] for at in range(len(prepared), len(way.answers))]
+        pending += way.alternatives(len(prepared))
         if successes and (
             successes[-1][0] != successes[0][0] or len(successes) + len(failures) > _MOST_WAYS
         ):
@@ -76,7 +80,7 @@ def explore(run: Callable[[], Any]) -> tuple[Any, list[Check]]:
     return successes[0][0], checks
 
 
-def _undecided(first: _Way, second: _Way) -> errors.TraceError:
+def _undecided(first: Way, second: Way) -> errors.TraceError:
     pairs = zip(first.facts, first.answers, second.answers, strict=False)
     fact = next((fact for fact, a, b in pairs if a != b), first.facts[0])
     return errors.TraceError(

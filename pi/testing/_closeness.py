@@ -46,6 +46,10 @@ def distances(actual: Array, expected: Array, equal_nan: bool) -> tuple[Array, A
     return distance, np.nan_to_num(abs(theirs), posinf=0)
 
 
+def off_by(distance: Array, wrong: Any) -> str:
+    return f"off by up to {distance.max():.3g}, in {wrong} of {distance.size} elements"
+
+
 def assert_close(
     actual: Any,
     expected: Any,
@@ -83,7 +87,7 @@ def assert_close(
             relative, absolute = loosest if rtol is None or atol is None else (rtol, atol)
             distance, size = distances(ours, theirs, equal_nan)
             if wrong := np.count_nonzero(distance > absolute + relative * size):
-                yield f"{name} is off by up to {distance.max():.3g}, in {wrong} of {size.size} elements"
+                yield f"{name} is {off_by(distance, wrong)}"
 
     if fault := next(faults(actual, expected, "actual"), None):
         raise errors.AssertionError(msg(fault) if callable(msg) else msg or fault)

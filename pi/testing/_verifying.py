@@ -15,7 +15,7 @@ from pi._base.files import StrPath
 from pi._core.recipes import Array
 from pi._export.capture import export
 from pi.testing import _recording
-from pi.testing._closeness import distances, is_exact, kind_of, real_bytes
+from pi.testing._closeness import distances, is_exact, kind_of, off_by, real_bytes
 from pi.testing._recording import Call, Recording
 
 # By the bytes of a real element. Looser than for one op, since rounding errors add up over layers.
@@ -105,11 +105,10 @@ def _compared(
         if kind_of(actual) != kind_of(expected):
             yield math.inf, f"its {name} is {kind_of(actual)}, not {kind_of(expected)}"
         distance, size = distances(actual, expected, equal_nan=True)
-        error = float(distance.max(initial=0))
         relative = rtol if rtol is not None else _default_rtol(expected)
         wrong = np.count_nonzero(distance > atol + relative * (size + _typical(size)))
-        fault = f"its {name} is off by up to {error:.3g}, in {wrong} of {size.size} elements"
-        yield error, fault if wrong else ""
+        fault = f"its {name} is {off_by(distance, wrong)}" if wrong else ""
+        yield float(distance.max(initial=0)), fault
 
 
 def _default_rtol(array: Array) -> float:

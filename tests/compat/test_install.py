@@ -33,7 +33,7 @@ before = set(dir(pi)), set(dir(pi.nn))
 pi.compat.install(), pi.compat.install()
 import torch._C, torch.nn.modules.conv, torch.utils.data.distributed, torch.nn.parallel
 assert importlib.metadata.version("torch") == "2.13.0+pi"
-assert not [m for m in sys.modules.values() if (getattr(m, "__file__", "") or "").startswith(folder)]
+assert not [m for m in sys.modules.values() if folder in str(getattr(m, "__file__", ""))]
 assert not {name for name in set(dir(pi)) - before[0] if name[0] != "_"}
 assert set(dir(pi.nn)) == before[1]
 """)

@@ -17,7 +17,7 @@ TOKENS = {"vocab_size": 50, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id"
 def text(length):
     """The second row ends in padding."""
     mask = np.ones((2, length), np.int64)
-    mask[1, -2:] = 0
+    mask[1, length // 2 + 1 :] = 0
     return {"input_ids": randint(2, length, low=3, high=50), "attention_mask": mask}
 
 
@@ -83,14 +83,14 @@ def first_results(name, folder, lengths):
     import transformers
 
     model = getattr(transformers, name).from_pretrained(folder)
-    spec = pi.TensorSpec(("batch", pi.Dim("length", min=2, max=64)), pi.int64)
+    spec = pi.TensorSpec(("batch", "length"), pi.int64)
     run = pi.export(model, (), {"input_ids": spec, "attention_mask": spec}).compile("reference")
     return [run(**text(length))[0] for length in lengths]
 
 
 @pytest.mark.parametrize("name", ["BertModel", "GPT2LMHeadModel", "LlamaForCausalLM"])
 def test_pretrained_model_with_a_dynamic_length(name, tmp_path):
-    model, lengths = build(name), (3, 9)
+    model, lengths = build(name), (1, 3, 9)
     model.save_pretrained(tmp_path)
     expected = [model(**tensors(text(length)))[0].detach().numpy() for length in lengths]
     assert_close(first_results(name, tmp_path, lengths), expected)

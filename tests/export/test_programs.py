@@ -207,6 +207,20 @@ def test_the_callable_checks_its_inputs(args, message):
         compiled(*args)
 
 
+def test_an_undecided_branch_that_changes_nothing_is_allowed():
+    def model(x, flag):
+        return -x if x.shape[0] > 1 and flag else x + 1
+
+    compiled = pi.export(model, (pi.TensorSpec(("n",)), False)).compile("reference")
+    assert [compiled(np.ones(n, np.float32)).tolist() for n in (1, 2)] == [[2], [2, 2]]
+    with pytest.raises(pi.TraceError, match="cannot decide"):
+        pi.export(model, (pi.TensorSpec(("n",)), True))
+    with pytest.raises(pi.TraceError, match="cannot decide"):  # The ways differ only in data.
+        pi.export(
+            lambda x: pi.tensor([1.0 if x.shape[0] > 1 else 2.0] * 999), (pi.TensorSpec(("n",)),)
+        )
+
+
 def test_an_undecided_branch_says_which_bound_would_decide_it():
     def model(x):
         return x + 1 if x.shape[0] > 16 else x

@@ -13,7 +13,7 @@ from pi._core.tensor import Tensor
 
 
 class Storage:
-    """Room for the bytes of a tensor and its views. It stays untouched until `data_ptr` fills it."""
+    """Room for the bytes of a tensor and its views. Only their `data_ptr` fills it."""
 
     def __init__(self, room: Array) -> None:
         self._room, self._is_filled = room, False

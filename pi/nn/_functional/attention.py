@@ -7,7 +7,7 @@ from typing import Any
 
 from pi._base import dtypes, errors
 from pi._base.size import Shape, shape_text
-from pi._base.symbolic import BoolLike
+from pi._base.symbolic import BoolLike, SymBool
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._core.trace import require
@@ -26,6 +26,8 @@ def scaled_dot_product_attention(
     enable_gqa: bool = False,
 ) -> Tensor:
     """`softmax(scale * query @ key.mT + attn_mask) @ value`. A bool mask says what to keep."""
+    if isinstance(is_causal, SymBool):  # Every lowering needs a constant here.
+        is_causal = bool(is_causal)
     return aten.scaled_dot_product_attention(
         query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa
     )
