@@ -7,7 +7,7 @@ import pytest
 import transformers
 
 import pi
-from tests.models.libraries import assert_lowers_everywhere, scrambled
+from tests.models.helpers import assert_lowers_everywhere, scrambled
 from tests.oracle import assert_close, randint, randn, to_numpy, to_torch
 
 SIZES = {

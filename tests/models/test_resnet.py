@@ -1,8 +1,8 @@
 import pytest
 import torch
+import torchvision
 
 import pi
-from tests.models.libraries import torchvision_models
 from tests.oracle import assert_close, randn, to_numpy
 
 NAMES = [name for name in pi.models.__all__ if "resne" in name]
@@ -11,7 +11,7 @@ NAMES = [name for name in pi.models.__all__ if "resne" in name]
 @pytest.mark.parametrize("name", NAMES)
 def test_keys_and_shapes_are_torchvisions(name):
     with torch.device("meta"):
-        oracle = getattr(torchvision_models(), name)(num_classes=7)
+        oracle = getattr(torchvision.models, name)(num_classes=7)
     ours, theirs = (
         [(key, tuple(x.shape)) for key, x in model.state_dict().items()]
         for model in (getattr(pi.models, name)(num_classes=7), oracle)
@@ -21,7 +21,7 @@ def test_keys_and_shapes_are_torchvisions(name):
 
 def _pair(name):
     torch.manual_seed(0)
-    oracle, model = getattr(torchvision_models(), name)(), getattr(pi.models, name)()
+    oracle, model = getattr(torchvision.models, name)(), getattr(pi.models, name)()
     for _ in range(3):  # Gives the running statistics values of their own.
         oracle(torch.randn(2, 3, 32, 32))
     model.load_state_dict(to_numpy(dict(oracle.state_dict())))

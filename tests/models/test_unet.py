@@ -5,9 +5,10 @@ import json
 import numpy as np
 import pytest
 import torch
+from diffusers import UNet2DConditionModel
 
 import pi
-from tests.models.libraries import assert_lowers_everywhere, diffusers_unet, scrambled
+from tests.models.helpers import assert_lowers_everywhere, scrambled
 from tests.oracle import assert_close, randn, to_numpy, to_torch
 
 SMALL = {
@@ -19,11 +20,18 @@ SMALL = {
     "attention_head_dim": 2,
     "norm_num_groups": 4,
 }
-LIKE_VERSION_2 = {"attention_head_dim": (2, 4), "use_linear_projection": True}
+# Only its middle attends, to be quick to compile with dynamic sizes.
+LIKE_VERSION_2 = {
+    "down_block_types": ("DownBlock2D",) * 2,
+    "up_block_types": ("UpBlock2D",) * 2,
+    "attention_head_dim": (2, 4),
+    "use_linear_projection": True,
+    "upcast_attention": True,
+}
 
 
 def _saved(folder, **changes):
-    oracle = scrambled(diffusers_unet()(**SMALL | changes))
+    oracle = scrambled(UNet2DConditionModel(**SMALL | changes))
     oracle.save_pretrained(folder)
     return lambda *arrays: to_numpy(oracle(*map(to_torch, arrays)).sample)
 
@@ -42,7 +50,7 @@ def _saved(folder, **changes):
 )
 def test_keys_and_shapes_are_stable_diffusions(fields):
     with torch.device("meta"):
-        oracle = diffusers_unet()(**fields)
+        oracle = UNet2DConditionModel(**fields)
     ours, theirs = (
         {key: tuple(x.shape) for key, x in model.state_dict().items()}
         for model in (pi.models.UNet(pi.models.UNetConfig(**fields)), oracle)
@@ -51,7 +59,7 @@ def test_keys_and_shapes_are_stable_diffusions(fields):
 
 
 def test_one_program_matches_at_any_batch(tmp_path):
-    oracle = _saved(tmp_path / "unet", **LIKE_VERSION_2, upcast_attention=True)
+    oracle = _saved(tmp_path / "unet", **LIKE_VERSION_2)
     model = pi.models.from_pretrained(tmp_path, subfolder="unet")
     specs = (
         pi.TensorSpec(("batch", 4, 8, 6)),

@@ -1,25 +1,6 @@
-"""Independent implementations of the bundled models."""
-
-import sys
-import types
+"""What the comparisons with independent implementations share."""
 
 import torch
-
-
-def torchvision_models():
-    # Its compiled ops are built for another release of PyTorch, and the models need none of them.
-    name = "torchvision._meta_registrations"
-    sys.modules.setdefault(name, types.ModuleType(name))
-    import torchvision.models
-
-    return torchvision.models
-
-
-def diffusers_unet():
-    torchvision_models()  # diffusers imports it.
-    from diffusers import UNet2DConditionModel
-
-    return UNet2DConditionModel
 
 
 def scrambled(model):
