@@ -132,7 +132,8 @@ class _GatedGELU(nn.Module):
         self.proj = nn.Linear(inputs, 2 * outputs)
 
     def forward(self, x: Tensor) -> Tensor:
-        x, gate = self.proj(x).chunk(2, -1)
+        both: Tensor = self.proj(x)
+        x, gate = both.chunk(2, -1)
         return x * F.gelu(gate)
 
 
@@ -152,7 +153,8 @@ class _TransformerLayer(nn.Module):
         normed = self.norm1(x)
         x = x + self.attn1(normed, normed)
         x = x + self.attn2(self.norm2(x), text)
-        return x + self.ff(self.norm3(x))
+        output: Tensor = x + self.ff(self.norm3(x))
+        return output
 
 
 class _Transformer(nn.Module):
@@ -197,7 +199,9 @@ class _Stage(nn.Module):
 
     def step(self, index: int, x: Tensor, time: Tensor, text: Tensor) -> Tensor:
         x = self.resnets[index](x, time)
-        return self.attentions[index](x, text) if index < len(self.attentions) else x
+        if index < len(self.attentions):
+            x = self.attentions[index](x, text)
+        return x
 
 
 class _Down(_Stage):

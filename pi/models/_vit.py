@@ -74,7 +74,8 @@ class _Layer(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         x = x + self.dropout(self.attention(self.layernorm_before(x)))
         inner = self.activation(self.intermediate(self.layernorm_after(x)))
-        return x + self.dropout(self.output(inner))
+        output: Tensor = x + self.dropout(self.output(inner))
+        return output
 
 
 class ViT(nn.Module):

@@ -1,6 +1,7 @@
 """The diffusion UNet against diffusers, through `from_pretrained` on what it saves."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -78,6 +79,23 @@ def test_an_odd_size_with_one_timestep_matches_and_lowers_everywhere(tmp_path):
     program = pi.export(pi.models.from_pretrained(tmp_path), args)
     assert_close(program.compile("reference")(*args), oracle(*args))
     assert_lowers_everywhere(program)
+
+
+def test_only_the_plain_weights_of_a_subfolder_are_fetched(tmp_path, monkeypatch):
+    hub, cache = tmp_path / "hub", tmp_path / "cache"
+    _saved(hub / "unet")
+    (hub / "unet/diffusion_pytorch_model.fp16.safetensors").touch()
+    (cache / "unet").mkdir(parents=True)
+
+    def download(name, revision, allow_patterns):
+        for file in (file for pattern in allow_patterns for file in hub.glob(pattern)):
+            shutil.copy(file, cache / file.relative_to(hub))
+        return cache
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    assert pi.models.from_pretrained("a/pipeline", subfolder="unet").config.norm_num_groups == 4
+    fetched = sorted(file.name for file in (cache / "unet").iterdir())
+    assert fetched == ["config.json", "diffusion_pytorch_model.safetensors"]
 
 
 @pytest.mark.parametrize(
