@@ -26,7 +26,7 @@ The oracle is torch {torch}, and the compiler is torch-mlir {torch_mlir}.
   `test_*` toys. `python -m tests.libraries.choosing` makes that list.
 - **Weights.** Random, not pretrained. Every parameter is drawn again, so that no layer scale or
   last layer is zero, and BatchNorm gets random statistics of its input's scale.
-- **Input.** One float32 image, in eval mode. Its side is the first of 64, 96 and 128 that the model
+- **Input.** One float32 image, in eval mode. Its side is the first of 64, 96 and 126 that the model
   accepts, or else the model's usual one. A model that declares a fixed size gets that size.
 - **pi's side.** A process that never imports PyTorch builds the model, loads the weights from a
   safetensors file, exports with `weights="external"`, and runs on the reference backend.

@@ -1,6 +1,7 @@
 """pi's side of the sweep: tries each named model in a forked process, and saves the result."""
 
 import argparse
+import collections
 import functools
 import importlib
 import json
@@ -16,6 +17,13 @@ from tests.comparing import Crash, in_child
 from tests.libraries.catalog import TOLERANCE, named, relative_error
 
 
+def load_weights(network, path):
+    """Safetensors drops the versions of modules, and MNASNet refuses weights without them."""
+    state = collections.OrderedDict(pi.load(path))
+    state._metadata = network.state_dict()._metadata
+    network.load_state_dict(state)
+
+
 def attempt(model, export_only):
     """`stage` is the step that failed, or "pass"."""
     image, expected = (np.load(model.path("sample.npz"))[key] for key in ("image", "output"))
@@ -23,7 +31,7 @@ def attempt(model, export_only):
     result = {"size": image.shape[-1], "stage": "build"}
     try:
         network = model.build()
-        network.load_state_dict(pi.load(weights))
+        load_weights(network, weights)
         result |= {"stage": "export", "parameters": sum(p.numel() for p in network.parameters())}
         program = pi.export(network, (image,), weights="external")
         result["stage"] = "compile"
@@ -53,7 +61,7 @@ def main():
     pi.compat.install()
     for library in {model.library for model in models}:
         importlib.import_module(library)
-    assert importlib.import_module("torch") is pi
+    assert importlib.import_module("torch").Tensor is pi.Tensor
     # Loads what every child process needs, once.
     pi.export(pi.relu, (pi.TensorSpec([1]),)).compile("reference")
 

@@ -11,7 +11,7 @@ from torch import nn
 from tests.libraries.catalog import SENSITIVITY, named, relative_error
 from tests.models.libraries import torchvision_models
 
-SMALL_SIZES = (64, 96, 128)
+SMALL_SIZES = (64, 96, 126)
 
 
 def redraw_parameters(network):
