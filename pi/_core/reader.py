@@ -45,7 +45,8 @@ def walk(block: ir.Block) -> Iterator[ir.Operation]:
 
 
 def producer(value: ir.Value) -> ir.Operation | None:
-    return None if isinstance(value.owner, ir.Block) else value.owner.operation
+    owner = value.owner
+    return None if isinstance(owner, ir.Block) else owner.operation
 
 
 def schema_for(op: ir.Operation) -> OpSchema | None:

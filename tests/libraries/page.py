@@ -44,8 +44,8 @@ segmentation and video models.
 | `python -m tests.libraries 'timm.*vit'` | the models that match, without writing this page |
 | `pytest tests/libraries` | the sample that is part of `make test` |
 
-PyTorch's weights and outputs take {gigabytes:.0f} GB. They are kept in `build/conformance`, or in the
-folder that `PI_CONFORMANCE_CACHE` names.
+PyTorch's weights and outputs take {gigabytes:.0f} GB. They are kept in `build/conformance`, or in
+the folder that `PI_CONFORMANCE_CACHE` names.
 
 ## Models that match
 

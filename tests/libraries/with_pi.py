@@ -3,6 +3,7 @@
 import argparse
 import collections
 import functools
+import gc
 import importlib
 import json
 import time
@@ -50,6 +51,14 @@ def attempt(model, export_only):
     return result | {"stage": "pass"}
 
 
+def warm_up():
+    """Loads what every child process needs, once, and spares each from collecting over it."""
+    layers = pi.nn.Sequential(pi.nn.Conv2d(1, 1, 1, padding=1), pi.nn.GELU(), pi.nn.Linear(3, 1))
+    program = pi.export(layers, (pi.TensorSpec([1, 1, 1, 1]),), weights="external")
+    program.compile("reference", parameters=layers.state_dict())
+    gc.freeze()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="+")
@@ -62,8 +71,7 @@ def main():
     for library in {model.library for model in models}:
         importlib.import_module(library)
     assert importlib.import_module("torch").Tensor is pi.Tensor
-    # Loads what every child process needs, once.
-    pi.export(pi.relu, (pi.TensorSpec([1]),)).compile("reference")
+    warm_up()
 
     for model in models:
         start = time.monotonic()
