@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from torch_mlir import ir
@@ -142,10 +143,14 @@ def run(module: ir.Module, pipeline: str, target: str) -> None:
 
 def refusal(summary: str, cause: ir.MLIRError) -> errors.LoweringError:
     """MLIR's first complaint, at the line and in the module that made the op."""
-    diagnostics = cause.error_diagnostics
-    reason = diagnostics[0].message.partition("\n")[0][:600] if diagnostics else cause.message
-    error = errors.LoweringError(f"{summary}: {reason}")
-    return locations.blame(error, diagnostics[0].location) if diagnostics else error
+    if not cause.error_diagnostics:
+        return errors.LoweringError(f"{summary}: {cause.message}")
+    first = cause.error_diagnostics[0]
+    reason = first.message.partition("\n")[0][:600]
+    notes = " ".join(note.message[:200] for note in first.notes)
+    if (op := re.search(r'see current operation: [^"]*"([\w.]+)"', notes)) and op[1] not in reason:
+        reason += f" ({op[1]})"
+    return locations.blame(errors.LoweringError(f"{summary}: {reason}"), first.location)
 
 
 def load_target_dialects(context: ir.Context) -> None:
