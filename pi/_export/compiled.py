@@ -144,13 +144,13 @@ class Compiled:
     ) -> None:
         self._signature, self._executable, self._weights = signature, executable, weights
         for name in signature.entry_points:
-            vars(self)[name] = functools.partial(self._call, name)
+            vars(self)[name] = functools.partial(Compiled._call, self, name)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         names = list(self._signature.entry_points)
         if len(names) > 1 and "forward" not in names:
             raise errors.TypeError(f"the program has several entry points: call one of {names}")
-        return self._call(names[0] if len(names) == 1 else "forward", *args, **kwargs)
+        return Compiled._call(self, names[0] if len(names) == 1 else "forward", *args, **kwargs)
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         raise errors.MissingNameError("the compiled program", name, vars(self))
