@@ -64,7 +64,8 @@ COMPILER = {
     "set_stance": Unchanged,
 }
 DYNAMO = {
-    **each("disallow_in_graph forbid_in_graph optimize", unchanged),
+    **each("disallow_in_graph forbid_in_graph", unchanged),
+    "optimize": returning(unchanged),
     **each("graph_break mark_dynamic mark_static mark_static_address", returning(None)),
     "maybe_mark_dynamic": returning(None),
     "is_compile_supported": returning(False),

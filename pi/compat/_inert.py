@@ -61,7 +61,8 @@ def returning(value: Any) -> Callable[..., Any]:
 
 def unchanged(*args: Any, **kwargs: Any) -> Any:
     """A decorator, with or without arguments, that leaves its function or model as it is."""
-    return args[0] if args and callable(args[0]) else unchanged
+    given = [*args[:1], *(kwargs[key] for key in ("model", "fn", "obj") if key in kwargs)]
+    return next((x for x in given if callable(x) or hasattr(x, "__get__")), unchanged)
 
 
 def each(names: str, value: Any) -> dict[str, Any]:

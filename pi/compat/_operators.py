@@ -13,17 +13,16 @@ from pi.compat._inert import each, inert, is_dunder, returning, unchanged
 
 # Keys under which a kernel is the op's meaning, and not a variant for some device or mode.
 _MEANINGS = ("", "default", "cpu", "compositeexplicitautograd", "compositeimplicitautograd")
+# pi traces an op's own function, and none of these.
+_VARIANTS = each("register_autocast register_kernel register_vmap", returning(unchanged))
 
 
 def _function_named(name: str) -> Any:
-    homes = (pi, pi.Tensor, pi.nn.functional, pi.special, pi.linalg, pi.fft)
-    for home in homes:
-        prefix = "" if home in homes[:3] else home.__name__.removeprefix("pi.") + "_"
-        if name.startswith(prefix) and callable(
-            found := getattr(home, name.removeprefix(prefix), None)
-        ):
-            return found
-    return None
+    prefix, _, rest = name.partition("_")
+    if prefix in ("fft", "linalg", "special"):
+        return getattr(getattr(pi, prefix), rest, None)
+    found = (getattr(home, name, None) for home in (pi, pi.Tensor, pi.nn.functional))
+    return next(filter(callable, found), None)
 
 
 class _AtenOp:
@@ -112,6 +111,19 @@ def _impl(qualname: str, types: Any, func: Callable[..., Any] | None = None, **_
     return func
 
 
+def _custom_op(name: str, fn: Any = None, /, *, mutates_args: Any = (), **_: Any) -> Any:
+    """A library may declare an op that pi cannot trace, so long as the model does not call it."""
+    if fn is None:
+        return functools.partial(_custom_op, name, mutates_args=mutates_args)
+
+    def refused(*_: Any, **__: Any) -> Any:
+        return pi.library.custom_op(name, fn, mutates_args=mutates_args)
+
+    op = pi.library.custom_op(name, functools.wraps(fn)(refused) if mutates_args else fn)
+    vars(op).update(_VARIANTS)
+    return op
+
+
 class Library:
     """The older way to declare ops. An op exists once it has a kernel that serves the CPU."""
 
@@ -129,10 +141,10 @@ class Library:
 LIBRARY = {
     "CustomOpDef": pi.library.CustomOp,
     "Library": Library,
-    "custom_op": pi.library.custom_op,
+    "custom_op": _custom_op,
     "impl": _impl,
     "register_autograd": _register_autograd,
     **each("impl_abstract register_fake", _register_fake),
-    **each("define register_autocast", returning(None)),
-    **each("register_kernel register_vmap", returning(unchanged)),
+    "define": returning(None),
+    **_VARIANTS,
 }

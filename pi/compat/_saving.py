@@ -62,7 +62,8 @@ class _Pickler(pickle._Pickler):  # Only the Python one lets a global be written
             storage = _Storage(str(len(self.arrays)), array.nbytes)
             self.arrays.append(array)
             strides = tuple(int(np.prod(array.shape[at + 1 :])) for at in range(array.ndim))
-            layout = storage, 0, array.shape, strides, obj.requires_grad, OrderedDict(), obj.dtype
+            hooks: dict[int, Any] = OrderedDict()
+            layout = storage, 0, array.shape, strides, obj.requires_grad, hooks, obj.dtype
             return _Global("torch._utils", "_rebuild_tensor_v3"), layout
         if isinstance(obj, pi.Size):
             return _Global("torch", "Size"), (tuple(obj),)

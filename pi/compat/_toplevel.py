@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +17,22 @@ from pi.compat._version import VERSION
 _INERT = """DispatchKey Event Graph Node OutOfMemoryError ScriptFunction ScriptModule ScriptObject
     Storage Stream Tag TypedStorage Value get_device_module"""
 
+
+def _check_with(error_type: type[Exception], cond: Any, message: Any = None) -> None:
+    """A check that is left for run time fails as every other does there."""
+    if cond is False:
+        raise error_type(message() if message else "a checked condition is false")
+    pi._check(cond, message)
+
+
+def _check_tensor_all_with(error_type: type[Exception], cond: Any, message: Any = None) -> None:
+    _check_with(error_type, cond.all().item(), message)
+
+
+def _variable(data: pi.Tensor, requires_grad: bool = False) -> pi.Tensor:
+    return data.detach().requires_grad_(requires_grad)
+
+
 NAMES = {
     **{name: inert(f"torch.{name}") for name in _INERT.split()},
     **AUTOCAST,
@@ -24,6 +41,9 @@ NAMES = {
     "ops": OPS,
     "UntypedStorage": UntypedStorage,
     "save": save,
+    "_check_with": _check_with,
+    "_check_tensor_all": functools.partial(_check_tensor_all_with, RuntimeError),
+    "_check_tensor_all_with": _check_tensor_all_with,
     "compile": unchanged,
     "legacy_contiguous_format": pi.contiguous_format,
     "is_storage": lambda obj: isinstance(obj, UntypedStorage),
@@ -44,6 +64,7 @@ C = {
 }
 _KERNELS = "gelu linear softplus upsample_bilinear2d upsample_nearest1d upsample_nearest2d"
 C_NN = {name: getattr(OPS.aten, name) for name in _KERNELS.split()}
+AUTOGRAD = {"Variable": _variable}
 OVERRIDES = {
     **each("has_torch_function has_torch_function_unary", returning(False)),
     **each("has_torch_function_variadic is_traceable_wrapper_subclass", returning(False)),

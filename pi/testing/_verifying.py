@@ -78,7 +78,8 @@ def _run(model: Any, recording: Recording, backend: Any) -> list[Call]:
 
 def _paired(ours: list[Call], theirs: list[Call]) -> Iterator[tuple[str, Call, Call]]:
     """Each recorded call with its match. A port may use other inner modules than the original."""
-    mine, recorded = defaultdict(list), defaultdict(list)
+    mine: dict[str, list[Call]] = defaultdict(list)
+    recorded: dict[str, list[Call]] = defaultdict(list)
     for calls, by_module in ((ours, mine), (theirs, recorded)):
         for call in calls:
             by_module[call.module].append(call)

@@ -46,10 +46,12 @@ def test_torch_gives_pi():
     import torch.nn.utils.weight_norm
     from torch.nn.modules.batchnorm import _BatchNorm
     from torch.nn.modules.utils import _pair
+    from torch.optim.optimizer import Optimizer
 
     assert (torch.Tensor, torch.nn.Module, torch.cond) == (pi.Tensor, pi.nn.Module, pi.cond)
     assert (F, torch.nn.init, torch.torch) == (pi.nn.functional, pi.nn.init, torch)
     assert torch.nn.utils.weight_norm is pi.nn.utils.weight_norm
+    assert (torch.autograd.Function, Optimizer) == (pi.autograd.Function, pi.optim.Optimizer)
     assert isinstance(torch.nn.BatchNorm2d(2), _BatchNorm)
     assert (_pair(3), _pair([1, 2]), torch.export.Dim) == ((3, 3), (1, 2), pi.Dim)
     exec("from torch import *; from torch.nn import *; Linear(1, 1)(zeros(1))", {})

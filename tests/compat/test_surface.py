@@ -22,12 +22,18 @@ def marks_and_hints(torch, x):
     def scaled(y, by):
         return y * by
 
+    class Holder:
+        @torch.jit.unused
+        @property
+        def three(self):
+            return 3
+
     torch._assert(x.shape[0] > 1, "too small")
     with torch.autocast("cpu", enabled=False), torch.inference_mode(), torch.device("cpu"):
         assert torch.jit.isinstance([x], list[torch.Tensor]) and not torch.jit.is_scripting()
         assert not torch.jit.isinstance([x, 1], list[torch.Tensor])
         y = torch.jit.annotate(torch.Tensor, x + 1)
-    return torch.utils.checkpoint.checkpoint(scaled, y + x, by=3, use_reentrant=False)
+    return torch.utils.checkpoint.checkpoint(scaled, y + x, by=Holder().three, use_reentrant=False)
 
 
 def aten_ops(torch, x):
@@ -135,6 +141,32 @@ def test_enabled_autocast_is_refused():
         decorated()
     with pytest.raises(pi.UnsupportedError, match="autocast"), torch.autocast("cpu"):
         pass
+
+
+@on_pi
+def test_a_custom_op_that_writes_fails_only_when_used():
+    import torch
+
+    @torch.library.custom_op("compat_tests::bump", mutates_args=["x"])
+    def bump(x):
+        x += 1
+
+    bump.register_kernel("cuda")(lambda x: None)
+    with pytest.raises(pi.UnsupportedError, match="bump cannot write"):
+        pi.export(bump, (randn(2),))
+
+
+@on_pi
+def test_checks_of_tensors_raise_now_or_at_run_time():
+    import torch
+
+    with pytest.raises(KeyError, match="zero"):
+        torch._check_tensor_all_with(KeyError, torch.arange(2) > 0, lambda: "zero")
+    program = pi.export(lambda x: torch._check_tensor_all(x > 0) or x + 1, (randn(2),))
+    compiled = program.compile("reference")
+    assert compiled(np.ones(2, np.float32)).tolist() == [2, 2]
+    with pytest.raises(RuntimeError, match="condition is false"):
+        compiled(np.arange(2, dtype=np.float32))
 
 
 def test_meta_is_reported_only_inside_its_context():
