@@ -198,10 +198,10 @@ class _Stage(nn.Module):
         self.resnets = nn.ModuleList(_Residual(channels, width, config) for channels in inputs)
 
     def step(self, index: int, x: Tensor, time: Tensor, text: Tensor) -> Tensor:
-        x = self.resnets[index](x, time)
+        output: Tensor = self.resnets[index](x, time)
         if index < len(self.attentions):
-            x = self.attentions[index](x, text)
-        return x
+            output = self.attentions[index](output, text)
+        return output
 
 
 class _Down(_Stage):
