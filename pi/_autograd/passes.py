@@ -18,7 +18,7 @@ _Grads = Tensor | Sequence[Tensor | None] | None
 
 
 def _differentiable(tensors: _Tensors, what: str) -> list[Tensor]:
-    listed = list(tensors) if isinstance(tensors, Iterable) and not _is_one(tensors) else [tensors]
+    listed = [tensors] if isinstance(tensors, Tensor) else list(tensors)
     if not listed:
         raise errors.RuntimeError(f"{what} cannot be empty")
     for at, tensor in enumerate(listed):
@@ -30,10 +30,6 @@ def _differentiable(tensors: _Tensors, what: str) -> list[Tensor]:
                 "requires gradients went into it, or it was made under no_grad or detached"
             )
     return listed
-
-
-def _is_one(value: Any) -> bool:
-    return isinstance(value, Tensor)
 
 
 def _seeds(outputs: Sequence[Tensor], grads: _Grads) -> list[Tensor]:

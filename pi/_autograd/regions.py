@@ -76,8 +76,7 @@ class _Body:
 
 def _is_inert(call: reader.Call) -> bool:
     """Whether an op that can be random is told not to be."""
-    pairs = zip(call.schema.parameters, call.operands, strict=False)
-    return any(p.name in ("train", "training", "dropout_p") and not x for p, x in pairs)
+    return not all(call.argument(name, True) for name in ("train", "training", "dropout_p"))
 
 
 def region_node(tape: Tape, op: ir.Operation, differentiate: Differentiate) -> Node:

@@ -44,8 +44,7 @@ class Step(NamedTuple):
         return zeros_like(self.results[at]) if given is None else given
 
     def argument(self, name: str, default: Any = None) -> Any:
-        pairs = zip(self.call.schema.parameters, self.call.operands, strict=False)
-        return next((operand for parameter, operand in pairs if parameter.name == name), default)
+        return self.call.argument(name, default)
 
     def again(self, *operands: Any) -> Any:
         """The same op, with its leading operands replaced."""

@@ -30,6 +30,11 @@ class Call(NamedTuple):
     operands: tuple[Any, ...]
     results: list[ir.Value]  # For a list of tensors that is unpacked, its items.
 
+    def argument(self, name: str, default: Any = None) -> Any:
+        """The operand of this name, if the op has one."""
+        pairs = zip(self.schema.parameters, self.operands, strict=False)
+        return next((operand for parameter, operand in pairs if parameter.name == name), default)
+
     def emit(self, operands: Sequence[Any] | None = None) -> Any:
         """Makes the same call again, or one with other operands."""
         return dispatch.call(self.schema, self.operands if operands is None else operands)

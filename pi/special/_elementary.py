@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 
 from pi._core.tensor import Tensor
+from pi._functions.basics.gradients import with_slope
 from pi._functions.pointwise import where
 from pi._functions.pointwise.operands import real_function
 
 
+@with_slope(lambda x, y: -1 - x.log())
 @real_function
 def entr(input: Tensor) -> Tensor:
     """`-x * log(x)`: 0 at 0, and minus infinity below it."""

@@ -22,7 +22,8 @@ def _gradients(t, module, inputs, labels):
     logits = module(inputs)
     logits = getattr(logits, "logits", logits)
     t.nn.functional.cross_entropy(logits.flatten(0, -2), labels.flatten()).backward()
-    return {name: x.grad for name, x in sorted(module.named_parameters())}
+    named = module.named_parameters()
+    return dict(sorted((name.removeprefix("transformer."), x.grad) for name, x in named))
 
 
 def _compare(model, oracle, specs, *arrays):
@@ -39,7 +40,7 @@ def test_resnet_in_training_mode():
     torch.manual_seed(0)
     theirs = torchvision_models().resnet
     oracle = theirs.ResNet(theirs.BasicBlock, [1, 1, 1, 1], num_classes=5)
-    model = pi.models.ResNet(pi.models.BasicBlock, [1, 1, 1, 1], num_classes=5)
+    model = pi.models.ResNet([1, 1, 1, 1], bottleneck=False, num_classes=5)
     model.load_state_dict(to_numpy(dict(oracle.state_dict())))
     arrays = randn(4, 3, 40, 32), randint(4, high=5)
     _compare(model, oracle, arrays, *arrays)

@@ -109,6 +109,14 @@ def rotates_as_complex(t, x, y):
     t.view_as_real(turned).sin().sum().backward()
 
 
+def solves_large_systems(t, x, y):
+    rows = t.cat([x, y], 1).flatten()[:20].view(10, 2)
+    A = rows @ rows.t() + t.eye(10) + rows[:, :1] / 10
+    L = t.linalg.cholesky(A + A.t())
+    total = t.linalg.solve(A, rows).sum() + A.logdet() + A.inverse().det() + L.sum()
+    (total + t.linalg.solve_triangular(L, rows, upper=False).sum()).backward()
+
+
 def defines_functions(t, x, y):
     class Scaled(t.autograd.Function):
         @staticmethod
@@ -166,6 +174,7 @@ CASES = [
     stops_at_a_result,
     promotes,
     rotates_as_complex,
+    solves_large_systems,
     defines_functions,
 ]
 
@@ -301,7 +310,7 @@ def test_a_builder_captures_a_backward_graph():
     x, y = pi.rand(3, 4, requires_grad=True), pi.rand(3, 4)
     builder = pi.ModuleBuilder()
     with builder.capture_function("both", [x, y]) as f:
-        loss = pi.nn.functional.cosine_similarity(x, y).sum() * 0 + (x * y).sum()
+        loss = (x * y).sum()
         loss.backward()
         f.returns([loss, x.grad])
     assert x.grad is None

@@ -48,7 +48,9 @@ def _trainer(t, options=OPTIONS):
             self.unused = t.nn.Parameter(t.ones(2))
             self.optimizers = [
                 getattr(t.optim, name)(
-                    [{"params": [x.weight, self.unused]}, {"params": x.bias, "lr": 0.02}], 0.1, **more
+                    [{"params": [x.weight, self.unused]}, {"params": x.bias, "lr": 0.02}],
+                    0.1,
+                    **more,
                 )
                 for x, (name, more) in zip(self.layers, options, strict=True)
             ]
@@ -79,7 +81,7 @@ def _assert_follows(oracle, model, weights="embedded"):
     before = to_numpy(model.trained())
     program = pi.export(model, {"forward": (BATCHES[0],), "trained": ()}, weights=weights)
     given = {name: array.copy() for name, array in before.items()}
-    compiled = program.compile("reference", **({} if weights == "embedded" else {"weights": given}))
+    compiled = program.compile("reference", parameters=given)
     for batch in BATCHES:
         assert_close(compiled.forward(batch), to_numpy(oracle(torch.tensor(batch))))
     assert_close(compiled.trained(), to_numpy(oracle.trained()))

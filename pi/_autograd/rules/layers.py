@@ -8,6 +8,7 @@ from pi._autograd.table import Step, as_lowered, expansion, rule, zeros_like
 from pi._base import dtypes
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
+from pi._functions.basics import finfo
 from pi._functions.neural.normalization import all_but, per_channel
 from pi._infer import windows
 from pi._infer.rules.losses import MEAN
@@ -37,7 +38,7 @@ def _standardized(
 @rule("layer_norm native_layer_norm rms_norm")
 def layer_norm(step: Step, grad: Tensor, x: Tensor, shape: Any, weight: Any, *_: Any) -> Any:
     eps, dims = step.argument("eps"), list(range(-len(shape), 0))
-    eps = dtypes.finfo(dtypes.widened(x.dtype)).eps if eps is None else eps
+    eps = finfo(dtypes.widened(x.dtype)).eps if eps is None else eps
     scaled = grad if weight is None else grad * weight
     unit, of_input = _standardized(scaled, x, dims, eps, centred=step.name != "rms_norm")
     return of_input, None, lambda: grad * unit, grad

@@ -186,14 +186,6 @@ def by_position(step: Step, grad: Tensor, x: Tensor, *_: Any) -> Any:
     return sums.view(x.shape)
 
 
-@rule("as_strided_scatter", complex=True)
-def as_strided_scatter(step: Step, grad: Tensor, x: Tensor, source: Tensor, *where: Any) -> Any:
-    return (
-        lambda: step.again(grad, zeros_like(source, grad)),
-        lambda: aten.as_strided(aten.reshape(grad, [-1]).contiguous().clone(), *where),
-    )
-
-
 @rule("index", complex=True)
 def index(step: Step, grad: Tensor, x: Tensor, indices: Any) -> Any:
     return aten.index_put(zeros_like(x), indices, grad, True)

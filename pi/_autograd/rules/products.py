@@ -7,7 +7,14 @@ from typing import Any
 from pi._autograd.table import Step, as_lowered, expansion, rule
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
+from pi._functions.basics import finfo
+from pi._functions.linear_algebra import elimination, solvers
 from pi._lowering.rewrites.convolution import abbreviated_convolution
+
+_CONVOLUTIONS = (
+    "convolution _convolution conv1d conv2d conv3d "
+    "conv_transpose1d conv_transpose2d conv_transpose3d"
+)
 
 
 def _adjoint(x: Tensor) -> Tensor:
@@ -59,10 +66,22 @@ def cross(step: Step, grad: Tensor, a: Tensor, b: Tensor, dim: int) -> Any:
     return lambda: step.again(b, grad), lambda: step.again(grad, a)
 
 
-@rule(
-    "convolution _convolution conv1d conv2d conv3d "
-    "conv_transpose1d conv_transpose2d conv_transpose3d"
-)
+@rule("linalg_det _linalg_det")
+def det(step: Step, grad: Tensor, A: Tensor) -> Any:
+    """The cofactors. A pivot of zero is nudged, so that a singular matrix has them too."""
+    LU, pivots = elimination.factor_lu(A)
+    ones = elimination.identity(A, *A.shape[-2:])
+    LU = LU + ones * (LU == 0) * finfo(A.dtype).eps
+    scale = grad * elimination.signed_diagonal(LU, pivots).prod(-1)
+    return solvers.lu_solve(LU, pivots, ones * scale[..., None, None], adjoint=True)
+
+
+@rule("linalg_slogdet")
+def slogdet(step: Step, _: Tensor, A: Tensor) -> Any:
+    return step.grad(1)[..., None, None] * solvers.inv_ex(A).inverse.mT
+
+
+@rule(_CONVOLUTIONS)
 def convolution(step: Step, grad: Tensor, x: Tensor, weight: Tensor, *_: Any) -> Any:
     geometry = map(step.argument, ("stride", "padding", "dilation"))
     transposed = step.argument("transposed", "transpose" in step.name)
@@ -71,11 +90,7 @@ def convolution(step: Step, grad: Tensor, x: Tensor, weight: Tensor, *_: Any) ->
     return tuple(aten.convolution_backward(grad, x, weight, [grad.shape[1]], *options))
 
 
-expansion(
-    "convolution _convolution conv1d conv2d conv3d "
-    "conv_transpose1d conv_transpose2d conv_transpose3d"
-)(abbreviated_convolution)
-expansion(
-    "einsum bilinear conv_tbc convolution_backward scaled_dot_product_attention "
-    "linalg_det _linalg_det linalg_slogdet linalg_qr"
-)(as_lowered)
+expansion(_CONVOLUTIONS)(abbreviated_convolution)
+expansion("einsum bilinear conv_tbc convolution_backward scaled_dot_product_attention linalg_qr")(
+    as_lowered
+)

@@ -10,6 +10,7 @@ from pi._base.size import wrap_dims
 from pi._base.symbolic import same, sym_max
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
+from pi._lowering.table import Site
 
 
 class _Reduced:
@@ -118,29 +119,26 @@ def vector_norm(step: Step, grad: Tensor, x: Tensor, p: Any, *_: Any) -> Any:
 
 
 @expansion("norm frobenius_norm linalg_norm")
-def norm(site: Any, x: Tensor, p: Any, *options: Any) -> Any:
-    """Spelt out in powers and roots, a norm has no finite slope at zero."""
-    given = dict(zip((p.name for p in site.call.schema.parameters), (x, p, *options), strict=True))
-    dims, keepdim = given.get("dim") or list(range(x.ndim)), given.get("keepdim", False)
-    p, x = (
-        2 if p is None or "frobenius" in site.name else p,
-        x.to(site.result.dtype) if not x.dtype.is_complex else x.abs(),
-    )
-    if site.name != "aten.linalg_norm" or given["ord"] is None or len(dims) != 2:
-        return aten.linalg_vector_norm(x, p, dims or None, keepdim)
+def norm(site: Site, x: Tensor, p: Any, *_: Any) -> Any:
+    """Spelt out in powers and roots, as lowering has it, a norm has no finite slope at zero."""
+    dims = site.call.argument("dim") or list(range(x.ndim))
+    x = (x.abs() if x.dtype.is_complex else x).to(site.result.dtype)
+    if site.name != "aten.linalg_norm" or p is None or len(dims) != 2:
+        p = 2 if p is None or "frobenius" in site.name else p
+        return aten.linalg_vector_norm(x, p, dims or None, site.call.argument("keepdim", False))
     summed, compared = dims[:: 1 if abs(p) == 1 else -1]
     sums = x.abs().sum(summed, keepdim=True)
     return (sums.amax if p > 0 else sums.amin)(compared, True).reshape(site.result.shape)
 
 
 @expansion("renorm")
-def renorm(site: Any, x: Tensor, p: Any, dim: int, limit: Any) -> Tensor:
+def renorm(site: Site, x: Tensor, p: Any, dim: int, limit: Any) -> Tensor:
     norms = aten.linalg_vector_norm(x, p, [at for at in range(x.ndim) if at != dim % x.ndim], True)
     return x * aten.where(norms > limit, limit / (norms + 1e-7), 1)
 
 
 @expansion("cosine_similarity")
-def cosine_similarity(site: Any, a: Tensor, b: Tensor, dim: int, eps: float) -> Tensor:
+def cosine_similarity(site: Site, a: Tensor, b: Tensor, dim: int, eps: float) -> Tensor:
     """The floor under the norms is hidden from gradients."""
     units = []
     for x in aten.broadcast_tensors([a.to(site.result.dtype), b.to(site.result.dtype)]):

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from pi._core import _C
 from pi._core.tensor import Tensor
+
+_Function = Callable[..., Tensor]
 
 
 def backward(
@@ -48,3 +51,40 @@ def register_hook(self: Tensor, hook: Callable[[Tensor], Any]) -> Any:
     from pi._autograd import slots
 
     return slots.register_hook(self, hook)
+
+
+def with_gradient(
+    forward: Callable[..., Any], backward: Callable[..., Any], *inputs: Tensor
+) -> Any:
+    """`forward(*inputs)`, for a composite whose gradient is not that of the ops it emits.
+
+    `backward` takes the first result's gradient, that result and the inputs.
+    """
+    if _C.active_trace() is None or not any(getattr(x, "requires_grad", 0) for x in inputs):
+        return forward(*inputs)
+    from pi._autograd import function
+
+    def saving(ctx: function.FunctionCtx) -> Any:
+        results = forward(*inputs)
+        ctx.save_for_backward(results[0] if isinstance(results, tuple) else results, *inputs)
+        return results
+
+    return function.run(
+        "a composite", saving, lambda ctx, grad, *_: backward(grad, *ctx.saved_tensors), inputs
+    )
+
+
+def with_slope(slope: Callable[[Tensor, Tensor], Any]) -> Callable[[_Function], _Function]:
+    """Gives an elementwise function its derivative, from its operand and its result.
+
+    That of an approximation is rough, and takes NaNs from the branches that `where` drops.
+    """
+
+    def decorate(forward: _Function) -> _Function:
+        @functools.wraps(forward)
+        def function(input: Tensor) -> Any:
+            return with_gradient(forward, lambda grad, y, x: grad * slope(x, y), input)
+
+        return function
+
+    return decorate

@@ -129,6 +129,9 @@ def index_fill(input: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
     if isinstance(value, Tensor):
         require(not value.ndim, f"index_fill: the value must have no dims, but is {value._meta}")
         value = aten.to.dtype(value, input.dtype)
+        if value.requires_grad:  # An index that repeats must count once in the gradient.
+            filled = index_fill(aten.zeros_like(input), dim, index, 1) != 0
+            return aten.where(filled, value, input)
     else:
         value = scalars.to_tensor(value, input.dtype)
     return _put_slices(input, wrap_dim(dim, input.ndim), index, value, add=False)

@@ -15,6 +15,7 @@ from pi._base.symbolic import same, sym_min
 from pi._core import _C
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
+from pi._functions.basics.gradients import with_gradient
 from pi._infer.prelude import broadcast
 
 _MOST_UNROLLED = 8
@@ -122,6 +123,17 @@ def first_failure(failed: Tensor) -> Tensor:
 
 def substitute(A: Tensor, B: Tensor, *, upper: bool, unit: bool = False) -> Tensor:
     """Solves `A @ X = B`, reading one triangle of `A`. If `unit`, its diagonal counts as ones."""
+
+    def backward(grad: Tensor, X: Tensor, A: Tensor, _: Tensor) -> tuple[Tensor, Tensor]:
+        of_B = substitute(A.mH, grad, upper=not upper, unit=unit)
+        of_A = -(of_B @ X.mH)
+        return of_A.triu(int(unit)) if upper else of_A.tril(-int(unit)), of_B
+
+    X: Tensor = with_gradient(lambda A, B: _substitute(A, B, upper, unit), backward, A, B)
+    return X
+
+
+def _substitute(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tensor:
     size, rows = A.shape[-1], _indices(B)[0]
 
     def step(k: Any, X: Tensor) -> tuple[Tensor]:

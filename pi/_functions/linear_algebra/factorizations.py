@@ -10,6 +10,7 @@ from pi._base.symbolic import sym_min
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._core.trace import require
+from pi._functions.basics.gradients import with_gradient
 from pi._functions.linear_algebra import checks, elimination
 from pi._functions.publishing import named_results
 
@@ -69,11 +70,18 @@ def lu(A: Tensor, *, pivot: bool = True) -> Any:
     return lu_unpack(*lu_factor_ex(A, pivot=pivot)[:2])
 
 
+def _of_cholesky(grad: Tensor, L: Tensor, _: Tensor) -> Tensor:
+    """Though only one triangle is read, the matrix is symmetric, and so is its gradient."""
+    lower = (L.mH @ grad).tril()
+    half = elimination.substitute(L.mH, (lower + lower.tril(-1).mH) / 2, upper=True)
+    return elimination.substitute(L.mH, half.mH, upper=True).mH  # type: ignore[no-any-return]
+
+
 def cholesky_ex(A: Tensor, *, upper: bool = False, check_errors: bool = False) -> Any:
     """`cholesky`, with an `info` that gives the first minor that fails instead of raising."""
     checks.require_matrices("linalg.cholesky", A)
     checks.require_square("linalg.cholesky", A)
-    L, info = elimination.factor_cholesky(A.mH if upper else A)
+    L, info = with_gradient(elimination.factor_cholesky, _of_cholesky, A.mH if upper else A)
     if check_errors:
         require_success("linalg.cholesky", info, "is not positive-definite")
     return named_results("linalg_cholesky_ex", "L", "info")(L.mH if upper else L, info)

@@ -10,6 +10,7 @@ from pi._base.symbolic import same
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._core.trace import require
+from pi._functions.basics.gradients import with_gradient
 from pi._functions.linear_algebra import checks, elimination
 from pi._functions.linear_algebra.solvers import inv
 
@@ -33,10 +34,21 @@ def matrix_exp(A: Tensor) -> Tensor:
     checks.require_square("linalg.matrix_exp", A)
     if not A._meta.differentiable:
         raise errors.DTypeError(f"linalg.matrix_exp: {A._meta} must be floating point or complex")
+    return with_gradient(_exponential, _of_exponential, A)  # type: ignore[no-any-return]
+
+
+def _of_exponential(grad: Tensor, _: Tensor, A: Tensor) -> Tensor:
+    """The derivative in a direction is a corner of a block matrix's exponential."""
+    upper, lower = aten.cat([A.mH, grad], -1), aten.cat([aten.zeros_like(A), A.mH], -1)
+    size = A.shape[-1]
+    return matrix_exp(aten.cat([upper, lower], -2))[..., :size, size:]
+
+
+def _exponential(A: Tensor) -> Tensor:
     if same(A.numel(), 0):
         return A.clone()
     wide = A.to(dtypes.promote(A.dtype, dtypes.float64))  # Each squaring doubles the error.
-    norms = wide.detach().abs().sum(-2, keepdim=True).amax(-1, keepdim=True)
+    norms = wide.abs().sum(-2, keepdim=True).amax(-1, keepdim=True)
     squarings = (norms.log2().ceil() + 1).nan_to_num(0, 0, 0).clamp(min=0)
     scaled = wide * (-squarings).exp2()
     total = ones = elimination.identity(wide, *A.shape[-2:])

@@ -8,6 +8,7 @@ from typing import Any
 
 from pi._core.tensor import Tensor
 from pi._core.trace import require
+from pi._functions.basics.gradients import with_gradient
 from pi._functions.linear_algebra import checks, elimination, factorizations
 from pi._functions.linear_algebra.elimination import substitute
 from pi._functions.publishing import named_results
@@ -45,10 +46,19 @@ def lu_solve(
 
 def _solve(name: str, A: Tensor, B: Tensor, left: bool, check: bool) -> tuple[Tensor, Tensor]:
     checks.require_system(name, A, B, left)
-    LU, pivots, info = factorizations.lu_factor_ex(A)
+
+    def forward(A: Tensor, B: Tensor) -> tuple[Tensor, Tensor]:
+        LU, pivots, info = factorizations.lu_factor_ex(A)
+        return _solve_factored(LU, elimination.order_of(pivots, A.shape[-1]), B, left, False), info
+
+    def backward(grad: Tensor, X: Tensor, A: Tensor, _: Tensor) -> tuple[Tensor, Tensor]:
+        of_B = _solve(name, A.mH, grad, left, False)[0]
+        return -(of_B @ X.mH if left else X.mH @ of_B), of_B
+
+    X, info = with_gradient(forward, backward, A, B)
     if check:
         factorizations.require_success(name, info)
-    return _solve_factored(LU, elimination.order_of(pivots, A.shape[-1]), B, left, False), info
+    return X, info
 
 
 def solve_ex(A: Tensor, B: Tensor, *, left: bool = True, check_errors: bool = False) -> Any:
@@ -81,8 +91,18 @@ def inv(A: Tensor) -> Tensor:
 def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
     """Solves `A @ X = input`, given the Cholesky factor of `A` as `input2`."""
     checks.require_system("cholesky_solve", input2, input)
-    L = input2.mH if upper else input2
-    return substitute(L.mH, substitute(L, input, upper=False), upper=True)
+
+    def forward(B: Tensor, L: Tensor) -> Tensor:
+        return substitute(L.mH, substitute(L, B, upper=False), upper=True)
+
+    def backward(grad: Tensor, X: Tensor, _: Tensor, L: Tensor) -> tuple[Tensor, Tensor]:
+        """As in PyTorch, the triangle that is not read has a gradient too."""
+        of_B = cholesky_solve(grad, L)
+        outer = of_B @ X.mH
+        return of_B, -((outer + outer.mH) @ L)
+
+    X: Tensor = with_gradient(forward, backward, input, input2.mH if upper else input2)
+    return X
 
 
 def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:

@@ -12,6 +12,7 @@ import math
 import numpy as np
 
 from pi._core.tensor import Tensor
+from pi._functions.basics.gradients import with_slope
 from pi._functions.pointwise.approximation import Interpolant, power_series
 from pi._functions.pointwise.operands import Function, named, real_function
 from pi._functions.pointwise.selection import where
@@ -112,10 +113,14 @@ bessel_j0 = _published("bessel_j0", "Bessel's function of the first kind, of ord
 bessel_j1 = _published("bessel_j1", "Bessel's function of the first kind, of order 1.", _j)
 bessel_y0 = _published("bessel_y0", "Bessel's function of the second kind, of order 0.", _y)
 bessel_y1 = _published("bessel_y1", "Bessel's function of the second kind, of order 1.", _y)
-i0 = _published("i0", "The modified Bessel function of the first kind, of order 0.", _i, False)
-i1 = _published("i1", "The modified Bessel function of the first kind, of order 1.", _i, False)
-i0e = _published("i0e", "`exp(-|x|) * i0(x)`.", _i, True)
-i1e = _published("i1e", "`exp(-|x|) * i1(x)`.", _i, True)
+_i0 = _published("i0", "The modified Bessel function of the first kind, of order 0.", _i, False)
+_i1 = _published("i1", "The modified Bessel function of the first kind, of order 1.", _i, False)
+_i0e = _published("i0e", "`exp(-|x|) * i0(x)`.", _i, True)
+_i1e = _published("i1e", "`exp(-|x|) * i1(x)`.", _i, True)
+i0 = with_slope(lambda x, y: i1(x))(_i0)
+i1 = with_slope(lambda x, y: where(x == 0, 0.5, i0(x) - y / x))(_i1)
+i0e = with_slope(lambda x, y: i1e(x) - x.sign() * y)(_i0e)
+i1e = with_slope(lambda x, y: where(x == 0, 0.5, i0e(x) - y * (x.sign() + 1 / x)))(_i1e)
 k0 = _published("k0", "The modified Bessel function of the second kind, of order 0.", _k, False)
 k1 = _published("k1", "The modified Bessel function of the second kind, of order 1.", _k, False)
 k0e = _published("k0e", "`exp(x) * modified_bessel_k0(x)`.", _k, True)

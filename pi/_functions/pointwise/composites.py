@@ -42,7 +42,7 @@ def sinc(input: Tensor) -> Tensor:
     require_tensors("sinc", input)
     dtype = dtypes.floating(input.dtype)
     angle = cast(input, dtypes.widened(dtype)) * math.pi
-    return cast(where(angle == 0, 1.0, angle.sin() / angle), dtype)
+    return cast(where(angle == 0, 1.0, angle.sin() / where(angle == 0, 1.0, angle)), dtype)
 
 
 def frexp(input: Tensor) -> Any:

@@ -11,6 +11,7 @@ from pi._base import dtypes, errors
 from pi._core import deferred
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
+from pi._functions.basics.gradients import with_gradient, with_slope
 from pi._functions.pointwise.approximation import Interpolant, horner
 from pi._functions.pointwise.normal import erfc
 from pi._functions.pointwise.operands import cast, real_function, require_tensors
@@ -37,6 +38,7 @@ def _lgamma_of_positive(x: Tensor) -> Tensor:
     return where(x < _LARGE, small, (x - 0.5) * (x.log() - 1) + rest)
 
 
+@with_slope(lambda x, y: digamma(x))
 @real_function
 def lgamma(input: Tensor) -> Tensor:
     """The logarithm of the gamma function's absolute value."""
@@ -57,6 +59,7 @@ def mvlgamma(input: Tensor, p: int) -> Tensor:
     return lgamma(x.unsqueeze(-1) - halves).sum(-1) + p * (p - 1) / 4 * math.log(math.pi)
 
 
+@with_slope(lambda x, y: polygamma(1, x))
 @real_function
 def digamma(input: Tensor) -> Tensor:
     """The derivative of `lgamma`."""
@@ -91,7 +94,20 @@ def _zeta_of_positive(s: Tensor, q: Tensor) -> Tensor:
 @real_function
 def zeta(input: Tensor, other: Tensor) -> Tensor:
     """Hurwitz's zeta function: the sum of `(other + k) ** -input` over all natural `k`."""
-    s, q = input, other
+
+    def backward(grad: Tensor, _: Tensor, s: Tensor, q: Tensor) -> tuple[None, Tensor]:
+        _refuse_gradient(s, "zeta has no gradient for its exponent")
+        return None, -grad * s * zeta(s + 1, q)
+
+    return with_gradient(_zeta, backward, input, other)  # type: ignore[no-any-return]
+
+
+def _refuse_gradient(operand: Tensor, message: str) -> None:
+    if operand.requires_grad:
+        raise errors.UnsupportedError(f"{message}: detach() it")
+
+
+def _zeta(s: Tensor, q: Tensor) -> Tensor:
     fraction = q - q.floor()
     direct = _zeta_of_positive(s, where(q < 0, fraction, q))
     # The terms with negative bases are the difference of two more such sums.
@@ -142,13 +158,25 @@ def _incomplete_gamma(a: Tensor, x: Tensor, *, upper: bool) -> Tensor:
     return cast(where(is_defined, result, math.nan), dtype)
 
 
+def _differentiable_gamma(a: Tensor, x: Tensor, *, upper: bool) -> Tensor:
+    def backward(grad: Tensor, _: Tensor, a: Tensor, x: Tensor) -> tuple[None, Tensor]:
+        _refuse_gradient(a, "igamma and igammac have no gradient for their order")
+        density = ((a - 1) * x.log() - x - lgamma(a)).exp()
+        return None, grad * (-density if upper else density)
+
+    result: Tensor = with_gradient(
+        lambda a, x: _incomplete_gamma(a, x, upper=upper), backward, a, x
+    )
+    return result
+
+
 def igamma(input: Tensor, other: Tensor) -> Tensor:
     """The regularized lower incomplete gamma function of order `input`, at `other`."""
     require_tensors("igamma", input, other)
-    return _incomplete_gamma(input, other, upper=False)
+    return _differentiable_gamma(input, other, upper=False)
 
 
 def igammac(input: Tensor, other: Tensor) -> Tensor:
     """`1 - igamma(input, other)`, accurate where it is small."""
     require_tensors("igammac", input, other)
-    return _incomplete_gamma(input, other, upper=True)
+    return _differentiable_gamma(input, other, upper=True)

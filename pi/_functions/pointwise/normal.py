@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 
 from pi._core.tensor import Tensor
+from pi._functions.basics.gradients import with_slope
 from pi._functions.pointwise.approximation import Interpolant
 from pi._functions.pointwise.operands import real_function
 from pi._functions.pointwise.selection import clamp, where
 
 _ROOT_HALF = math.sqrt(0.5)
+_TWO_BY_ROOT_PI = 2 / math.sqrt(math.pi)
 _CENTRE = 0.75  # The share of the distribution that is not in its tails.
 
 
@@ -49,6 +51,7 @@ def _exp_of_square(size: Tensor, factor: float) -> Tensor:
     return (coarse * coarse * factor).exp() * ((size - coarse) * (size + coarse) * factor).exp()
 
 
+@with_slope(lambda x, y: (-x * x).exp() * -_TWO_BY_ROOT_PI)
 @real_function
 def erfc(input: Tensor) -> Tensor:
     """`1 - erf(x)`, accurate for large `x` too."""
@@ -56,6 +59,7 @@ def erfc(input: Tensor) -> Tensor:
     return where(input < 0.5, 1 - input.erf(), tail)
 
 
+@with_slope(lambda x, y: 2 * x * y - _TWO_BY_ROOT_PI)
 @real_function
 def erfcx(input: Tensor) -> Tensor:
     """`exp(x**2) * erfc(x)`."""
@@ -69,6 +73,7 @@ def ndtr(input: Tensor) -> Tensor:
     return ((input * _ROOT_HALF).erf() + 1) * 0.5
 
 
+@with_slope(lambda x, y: _TWO_BY_ROOT_PI * _ROOT_HALF / erfcx(-x * _ROOT_HALF))
 @real_function
 def log_ndtr(input: Tensor) -> Tensor:
     """`log(ndtr(x))`, accurate in both tails."""
@@ -85,6 +90,7 @@ def quantile(centred: Tensor, tail: Tensor) -> Tensor:
     return where(abs(centred) < _CENTRE, near, where(centred < 0, -far, far))
 
 
+@with_slope(lambda x, y: (y * y / 2).exp() * math.sqrt(2 * math.pi))
 @real_function
 def ndtri(input: Tensor) -> Tensor:
     """The inverse of `ndtr`."""

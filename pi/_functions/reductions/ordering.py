@@ -11,6 +11,7 @@ from pi._core import scalars
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._core.trace import require
+from pi._functions.basics.gradients import with_gradient
 from pi._functions.publishing import named_results
 from pi._functions.reductions.dims import cast, positions, reduced, require_values
 from pi._functions.reductions.scans import cummax
@@ -68,13 +69,19 @@ def _pick(name: str, ordered: tuple[Tensor, Tensor], dim: int, at: Tensor, keepd
     return named_results(name, "values", "indices")(*results)
 
 
+def _shared(grad: Tensor, result: Tensor, input: Tensor) -> Tensor:
+    """The elements that equal the result take equal parts of its gradient."""
+    equals = (input == result) | (input.isnan() & result.isnan())
+    return aten.where(equals, grad / equals.sum(), 0)
+
+
 def _median(name: str, input: Tensor, dim: int | None, keepdim: bool) -> Any:
     if input.dtype is dtypes.bool:
         raise errors.DTypeError(f"{name}: does not take {input._meta}: convert it with .int()")
     if dim is None:
         if same(input.numel(), 0):
             return cast(scalars.to_tensor(math.nan, dtypes.float32), input.dtype)
-        return _median(name, input.flatten(), 0, False).values
+        return with_gradient(lambda x: _median(name, x.flatten(), 0, False).values, _shared, input)
     ordered = _sorted_along(name, input, dim)
     size, numbers = ordered[0].shape[dim], (~aten.isnan(ordered[0])).sum(dim, keepdim=True)
     if name == "median":  # The first NaN is the median of any slice that has one.
