@@ -46,10 +46,11 @@ def test_matches_pytorch(names, arrays):
         return [t.autograd.grad(function(*leaves).sum(), leaves) for function in functions]
 
     actual = pi.export(lambda *xs: gradients(pi, *xs), arrays).compile("reference")(*arrays)
-    expected, wrong = gradients(torch, *map(torch.tensor, arrays)), {}
+    # In float32, PyTorch's own formulas lose digits at the extremes.
+    expected, wrong = gradients(torch, *(torch.tensor(x).double() for x in arrays)), {}
     for name, ours, theirs in zip(names, actual, expected, strict=True):
         try:
-            assert_close(ours, [x.numpy() for x in theirs])
+            assert_close(ours, [x.float().numpy() for x in theirs])
         except AssertionError:
             wrong[name] = ours, theirs
     assert not wrong, "\n".join(map(str, wrong.items()))

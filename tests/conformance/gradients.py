@@ -75,33 +75,37 @@ def _record(sample):
     return attempt(floats) or attempt([at for at in floats if attempt([at])])
 
 
-def _record_all():
-    warnings.simplefilter("ignore")
-    CACHE.mkdir(parents=True, exist_ok=True)
-    for entry in op_db.entries(["float32"]):
-        samples = pickle.loads((op_db.CACHE / f"{entry}.float32.pkl").read_bytes())
-        samples = [x for x in samples if x and x.exact and not isinstance(x.expected, type)]
-        order = np.random.default_rng(0).permutation(len(samples))
-        recorded = []
-        for sample in (samples[at] for at in order[: 3 * MOST_SAMPLES]):
-            if len(recorded) < MOST_SAMPLES and (found := _record(sample)):
-                recorded.append((sample._replace(expected=found[1]), found[0]))
-        if recorded:
-            (CACHE / f"{entry}.pkl").write_bytes(pickle.dumps(recorded))
+def record(path):
+    """A few of the samples in one of `op_db`'s files, each with the tensors that it differentiates."""
+    samples = pickle.loads(path.read_bytes())
+    samples = [x for x in samples if x and x.exact and not isinstance(x.expected, type)]
+    recorded = []
+    for at in np.random.default_rng(0).permutation(len(samples))[: 3 * MOST_SAMPLES]:
+        if len(recorded) < MOST_SAMPLES and (found := _record(samples[at])):
+            recorded.append((samples[at]._replace(expected=found[1]), found[0]))
+    return recorded
 
 
 def entries():
     """The names of the entries that PyTorch differentiates, once they have been recorded."""
     if not (done := CACHE / "done").exists():
-        _record_all()
+        warnings.simplefilter("ignore")
+        CACHE.mkdir(parents=True, exist_ok=True)
+        for entry in op_db.entries(["float32"]):
+            if recorded := record(op_db.CACHE / f"{entry}.float32.pkl"):
+                (CACHE / f"{entry}.pkl").write_bytes(pickle.dumps(recorded))
         done.touch()
     return sorted(path.stem for path in CACHE.glob("*.pkl"))
 
 
 def failures(entry, mode="static", most=3):
     """Up to `most` samples that do not pass, as (outcome, description). See `op_db.OUTCOMES`."""
+    return failures_of(pickle.loads((CACHE / f"{entry}.pkl").read_bytes()), mode, most)
+
+
+def failures_of(recorded, mode="static", most=3):
     samples = []
-    for sample, wanted in pickle.loads((CACHE / f"{entry}.pkl").read_bytes()):
+    for sample, wanted in recorded:
         try:
             function = op_db._function(sample.function)
         except (AttributeError, ImportError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from pi._autograd.table import Step, as_lowered, expansion, rule, zeros_like
@@ -58,8 +59,14 @@ def group_norm(step: Step, grad: Tensor, x: Tensor, *_: Any) -> Any:
     scaled = _by_channel(grad, step.argument("weight"))
     grouped = [each.unflatten(1, (groups, x.shape[1] // groups)) for each in (scaled, x)]
     unit, of_input = _standardized(*grouped, list(range(2, x.ndim + 1)), step.argument("eps"))
-    skipped = [None] * (step.name == "group_norm")
-    return lambda: of_input().flatten(1, 2), *skipped, *_of_affine(grad, unit.flatten(1, 2))
+    affine = _of_affine(grad, unit.flatten(1, 2))
+    if step.name == "group_norm":
+        return lambda: of_input().flatten(1, 2), None, *affine
+    # Unlike the other norms' statistics, these have gradients in PyTorch.
+    statistics = step.grad(1), step.grad(2) * step.results[2].square()
+    of_mean, of_scale = (each[(..., *[None] * (x.ndim - 1))] for each in statistics)
+    shares = (of_mean - of_scale * unit) / math.prod(unit.shape[2:])
+    return (of_input() + shares).flatten(1, 2), *affine
 
 
 @rule("batch_norm native_batch_norm instance_norm")
