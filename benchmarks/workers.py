@@ -10,6 +10,7 @@ import re
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -137,7 +138,7 @@ def iree_runs(name: str, ours: str, theirs: str) -> dict[str, float]:
     times: dict[str, list[float]] = {key: [] for key in runs}
     for _ in range(7):
         for key, run in runs.items():
-            times[key].append(_seconds(lambda run=run: np.asarray(run(example))))  # type: ignore[misc]
+            times[key].append(_seconds(partial(run, example)))
     return {key: statistics.median(found) for key, found in times.items()}
 
 
@@ -185,10 +186,8 @@ def one_op(library: str) -> dict[str, float]:
 def imports() -> dict[str, float]:
     import importlib
 
-    return {
-        name: _seconds(lambda name=name: importlib.import_module(name))
-        for name in ("torch_mlir.ir", "pi")
-    }  # type: ignore[misc]
+    names = ("torch_mlir.ir", "pi")
+    return {name: _seconds(partial(importlib.import_module, name)) for name in names}
 
 
 if __name__ == "__main__":

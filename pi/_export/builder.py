@@ -60,7 +60,7 @@ class ModuleBuilder:
                     for arg, argument in zip(args, trace.arguments, strict=True):
                         trace.proxies[arg._cell] = argument._cell
                     yield function
-                    results = function._results or ()
+                    results: Sequence[Any] = function._results or []
                     self._entries[name] = trace.finish(
                         tree, results[0] if len(results) == 1 else results
                     )

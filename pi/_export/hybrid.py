@@ -22,8 +22,6 @@ from pi._runtime.executable import Executable
 class Backend(Protocol):
     """What `Program.compile` needs of a backend of your own."""
 
-    __module__ = "pi"
-
     def compile(self, module: ir.Module) -> Callable[..., Sequence[Array]]:
         """Compiles one group: a module with one public function, in the torch dialect.
 

@@ -95,7 +95,8 @@ class Survey:
         for _, members, saved, tables in self._modules:
             _restore(members, saved)
             for name, table in zip(_TABLES, tables, strict=True):
-                _restore(members[name], table)
+                if table or members[name]:
+                    _restore(members[name], table)
 
 
 def _restore(table: dict[str, Any], saved: dict[str, Any]) -> None:

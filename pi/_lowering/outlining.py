@@ -7,12 +7,13 @@ one computes it for itself.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeAlias
 
 from torch_mlir import ir
 
 from pi._core import reader
 
-Op = ir.Operation
+Op: TypeAlias = ir.Operation
 
 
 def is_glue(op: Op) -> bool:

@@ -63,8 +63,9 @@ class _Attention(nn.Module):
 
     def forward(self, x: Tensor, start: Any) -> Tensor:
         heads = self.c_attn(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        query, key, value = heads.unbind()
         dropout = self.dropout if self.training else 0.0
-        output: Tensor = self.c_proj(attend(*heads.unbind(), self.cache, start, dropout))
+        output: Tensor = self.c_proj(attend(query, key, value, self.cache, start, dropout))
         return output
 
 

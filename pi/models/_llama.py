@@ -125,7 +125,8 @@ class _Layer(nn.Module):
 
     def forward(self, x: Tensor, rotation: tuple[Tensor, Tensor], start: Any) -> Tensor:
         x = x + self.self_attn(self.input_layernorm(x), rotation, start)
-        return x + self.mlp(self.post_attention_layernorm(x))
+        output: Tensor = x + self.mlp(self.post_attention_layernorm(x))
+        return output
 
 
 class _Stack(nn.Module):
