@@ -25,7 +25,7 @@ def owner_of(cell: _C.Cell) -> Trace:
 
 
 @cache
-def _holding(cls: type) -> type:
+def _holding(cls: Any) -> Any:
     """A subclass whose instances can keep their module alive, which upstream's values do not."""
     return type(cls.__name__, (cls,), {})
 

@@ -26,8 +26,8 @@ def isolated(function: Callable[[], _T], timeout: float, doing: str) -> _T:
             faulthandler.disable()
             try:
                 send.send((function(), None))
-            except Exception as error:
-                send.send((None, error))
+            except Exception as raised:
+                send.send((None, raised))
         finally:
             os._exit(0)
     send.close()

@@ -35,7 +35,7 @@ def setting_up(*tensors: Tensor) -> Iterator[None]:
 def detached(tensor: Tensor) -> Tensor:
     """An alias that needs no gradient. Unless gradients flow into it, no op is emitted."""
     if not tensor._cell.tracked:
-        return Tensor._of(tensor._cell)  # type: ignore[no-any-return]
+        return Tensor._of(tensor._cell)
     with setting_up(tensor):
         alias: Tensor = aten.detach(tensor)
     return alias
