@@ -13,6 +13,7 @@ from pi._autograd import rules, table
 from pi._autograd.tape import Gradients, Node, Tape, passing, standing_for, unshared
 from pi._base import errors
 from pi._core import _C, aliasing, locations, reader, recipes
+from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._functions.basics.grad_mode import enable_grad
 from pi._lowering.table import STABLEHLO, Site
@@ -100,9 +101,8 @@ def _expand(
 
 
 def _in_place_of(new: Tensor, old: Tensor) -> Tensor:
-    if new._meta.text != old._meta.text:
-        return aliasing.typed_as(new, old)
-    return new if new._requires_grad else unshared(new)
+    """A value of its own: an expansion may return an operand, which may be replaced in turn."""
+    return unshared(aliasing.typed_as(aten.alias(new), old))
 
 
 def _differentiate(

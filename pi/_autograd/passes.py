@@ -33,7 +33,7 @@ def _differentiable(tensors: _Tensors, what: str) -> list[Tensor]:
 
 
 def _seeds(outputs: Sequence[Tensor], grads: _Grads) -> list[Tensor]:
-    listed = grads if isinstance(grads, (tuple, list)) else [grads]
+    listed: Sequence[Any] = grads if isinstance(grads, (tuple, list)) else [grads]
     listed = [None] * len(outputs) if grads is None else listed
     if len(listed) != len(outputs):
         raise errors.RuntimeError(f"got {len(outputs)} outputs, but {len(listed)} gradients")
@@ -70,7 +70,8 @@ def backward(
     with set_grad_enabled(create_graph):
         found = engine.propagate(active, outputs, _seeds(outputs, grad_tensors), wanted or None)
         for key, (tensor, gradient) in found.items():
-            slots.accumulate(wanted.get(key, tensor), gradient)
+            if tape.key_of(tensor) is not None:  # A leaf may have been frozen since it was used.
+                slots.accumulate(wanted.get(key, tensor), gradient)
 
 
 def grad(

@@ -86,9 +86,9 @@ def find(entries: dict[str, _T], schema: OpSchema) -> _T | None:
 def as_lowered(site: table.Site, *operands: Any) -> Any:
     """The expansion of an op that lowering spells out anyway."""
     for rewrite in sorted(table.REWRITES.get(site.name, ()), key=lambda x: -x.priority):
-        if site.target in rewrite.targets:
-            if (made := rewrite.function(site, *operands)) is not None:
-                return made
+        made = rewrite.function(site, *operands) if site.target in rewrite.targets else None
+        if made is not None:
+            return made
     return None
 
 

@@ -71,7 +71,7 @@ class Optimizer:
                 param.grad = None if set_to_none else aten.zeros_like(param.grad)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        """Updates each parameter that has a gradient. Calls `closure` first, and gives its result."""
+        """Updates each parameter that has a gradient, after `closure`, whose result it gives."""
         with enable_grad():
             loss = None if closure is None else closure()
         with no_grad():

@@ -109,6 +109,16 @@ def rotates_as_complex(t, x, y):
     t.view_as_real(turned).sin().sum().backward()
 
 
+def spells_out_ops_across_passes(t, x, y):
+    first = t.einsum("ij,ij->ij", x, y)
+    first.sum().backward(retain_graph=True)
+    second = t.einsum("ij->ij", first)
+    loss = second.square().sum()
+    y.requires_grad_(False)
+    loss.backward()
+    return second + first
+
+
 def solves_large_systems(t, x, y):
     rows = t.cat([x, y], 1).flatten()[:20].view(10, 2)
     A = rows @ rows.t() + t.eye(10) + rows[:, :1] / 10
@@ -174,6 +184,7 @@ CASES = [
     stops_at_a_result,
     promotes,
     rotates_as_complex,
+    spells_out_ops_across_passes,
     solves_large_systems,
     defines_functions,
 ]

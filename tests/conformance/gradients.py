@@ -76,7 +76,7 @@ def _record(sample):
 
 
 def record(path):
-    """A few of the samples in one of `op_db`'s files, each with the tensors that it differentiates."""
+    """A few samples from one of `op_db`'s files, each with the tensors that it differentiates."""
     samples = pickle.loads(path.read_bytes())
     samples = [x for x in samples if x and x.exact and not isinstance(x.expected, type)]
     recorded = []

@@ -7,6 +7,7 @@ from typing import Any
 
 from pi._autograd.table import Step, as_lowered, expansion, rule, zeros_like
 from pi._base import dtypes
+from pi._base.symbolic import same
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._functions.basics import finfo
@@ -23,13 +24,13 @@ def _widened(x: Tensor) -> Tensor:
 def _standardized(
     grad: Tensor, x: Tensor, dims: list[int], eps: Any, *, centred: bool = True
 ) -> tuple[Tensor, Any]:
-    """`x` standardized over `dims`; and what gives its gradient, if that has the gradient `grad`."""
+    """`x` standardized over `dims`; and, if that has the gradient `grad`, what gives `x`'s."""
     grad, x = _widened(grad), _widened(x)
     x = x - x.mean(dims, keepdim=True) if centred else x
     scale = ((x * x).mean(dims, keepdim=True) + eps).rsqrt()
     unit = x * scale
 
-    def of_input() -> Tensor:
+    def of_input() -> Any:
         free = grad - grad.mean(dims, keepdim=True) if centred else grad
         return (free - unit * (grad * unit).mean(dims, keepdim=True)) * scale
 
@@ -57,8 +58,10 @@ def _of_affine(grad: Tensor, unit: Tensor) -> tuple[Any, Any]:
 def group_norm(step: Step, grad: Tensor, x: Tensor, *_: Any) -> Any:
     groups = step.argument("num_groups", step.argument("group"))
     scaled = _by_channel(grad, step.argument("weight"))
-    grouped = [each.unflatten(1, (groups, x.shape[1] // groups)) for each in (scaled, x)]
-    unit, of_input = _standardized(*grouped, list(range(2, x.ndim + 1)), step.argument("eps"))
+    scaled, grouped = (each.unflatten(1, (groups, x.shape[1] // groups)) for each in (scaled, x))
+    unit, of_input = _standardized(
+        scaled, grouped, list(range(2, x.ndim + 1)), step.argument("eps")
+    )
     affine = _of_affine(grad, unit.flatten(1, 2))
     if step.name == "group_norm":
         return lambda: of_input().flatten(1, 2), None, *affine
@@ -108,8 +111,8 @@ def avg_pool(step: Step, grad: Tensor, x: Tensor, *options: Any) -> Any:
 def avg_pool1d(step: Step, grad: Tensor, x: Tensor, *options: Any) -> Any:
     kernel, stride, padding, *flags = options
     geometry = [1, *kernel], [1, *(stride or kernel)], [0, *padding]
-    planes = grad.unsqueeze(-2), x.unsqueeze(-2)
-    return aten.avg_pool2d_backward(*planes, *geometry, *flags, None).squeeze(-2)
+    operands: list[Any] = [grad.unsqueeze(-2), x.unsqueeze(-2), *geometry, *flags, None]
+    return aten.avg_pool2d_backward(*operands).squeeze(-2)
 
 
 @rule(_pooling("adaptive_avg_pool{0}d _adaptive_avg_pool{0}d"))
@@ -160,8 +163,9 @@ def nll_loss(step: Step, grad: Tensor, *operands: Any) -> Any:
 
 @expansion("cross_entropy_loss")
 def cross_entropy_loss(site: Site, x: Tensor, target: Tensor, *options: Any) -> Any:
-    if (made := as_lowered(site, x, target, *options)) is not None:
-        return made
+    """The common case has a backward op of its own, which needs no scatter."""
+    if x.ndim != 2 or target.dtype.is_floating_point or not same(options[3], 0):
+        return as_lowered(site, x, target, *options)
     return aten.nll_loss_forward(x.log_softmax(1), target, *options[:3])[0]
 
 

@@ -86,7 +86,7 @@ def convolution(step: Step, grad: Tensor, x: Tensor, weight: Tensor, *_: Any) ->
     geometry = map(step.argument, ("stride", "padding", "dilation"))
     transposed = step.argument("transposed", "transpose" in step.name)
     extras = step.argument("output_padding", [0] * (weight.ndim - 2))
-    options = *geometry, transposed, extras, step.argument("groups"), [True] * 3
+    options: list[Any] = [*geometry, transposed, extras, step.argument("groups"), [True] * 3]
     return tuple(aten.convolution_backward(grad, x, weight, [grad.shape[1]], *options))
 
 

@@ -16,7 +16,7 @@ _SELU = 1.6732632423543772, 1.0507009873554805
 _ROOT_PI = math.sqrt(math.pi)
 
 # From the result's gradient, the operand, the result and the op's options: the operand's gradient.
-_SLOPES: dict[str, Callable[..., Any]] = {
+_SLOPES: dict[str, Any] = {
     "acos": lambda g, x, y: -g * (1 - x * x).rsqrt(),
     "acosh": lambda g, x, y: g * (x * x - 1).rsqrt(),
     "asin": lambda g, x, y: g * (1 - x * x).rsqrt(),
@@ -129,7 +129,7 @@ def prelu(step: Step, grad: Tensor, x: Tensor, weight: Tensor) -> Any:
 @expansion("dropout")
 def dropout(site: Site, x: Tensor, p: Any, train: bool) -> Tensor:
     """The op does not give its mask."""
-    return aten.native_dropout(x, p, True)[0] if train else aten.alias(x)
+    return aten.native_dropout(x, p, True)[0] if train else x
 
 
 @rule("native_dropout")
