@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import torch
+import torchvision
 import transformers
 
 import pi
-from tests.models.libraries import torchvision_models
 from tests.oracle import assert_close, randint, randn, to_numpy
 
 SIZES = {"vocab_size": 50, "num_hidden_layers": 2, "num_attention_heads": 4, "hidden_size": 16}
@@ -38,7 +38,7 @@ def _compare(model, oracle, specs, *arrays):
 
 def test_resnet_in_training_mode():
     torch.manual_seed(0)
-    theirs = torchvision_models().resnet
+    theirs = torchvision.models.resnet
     oracle = theirs.ResNet(theirs.BasicBlock, [1, 1, 1, 1], num_classes=5)
     model = pi.models.ResNet([1, 1, 1, 1], bottleneck=False, num_classes=5)
     model.load_state_dict(to_numpy(dict(oracle.state_dict())))
