@@ -23,18 +23,12 @@ def entries():
     return sorted(path.stem for path in CACHE.glob("*.pkl"))
 
 
-def failures(entry, mode="static", most=3):
+def failures(entry, mode="static", most=3, most_run=None):
     """Up to `most` samples that do not pass, as (outcome, description)."""
     samples = pickle.loads((CACHE / f"{entry}.pkl").read_bytes())
-    valid, invalid = [], []
-    for sample in samples:
-        if sample is not None and not sample.function.module.exists():
-            return [("absent", entry)]
-        (invalid if sample and isinstance(sample.expected, type) else valid).append(sample)
-    found = [
-        failure for part in (valid, invalid) for failure in op_db.failures_of(part, mode, most)
-    ]
-    return op_db._worst_first(found)[: most or None]
+    if any(sample and not sample.function.module.exists() for sample in samples):
+        return [("absent", entry)]
+    return op_db.failures_of(samples, mode, most, most_run)
 
 
 def main():

@@ -41,8 +41,8 @@ OUTCOMES = {
     "crash": "the process dies or hangs",
 }
 SCORED = ("float32", "int64", "errors")
-# For each dtype. A few entries have thousands of samples; this module's own command runs them all.
-MOST_SCORED = 72
+# Some entries have thousands of samples. The coverage page traces them all, but runs only so many.
+MOST_RUN = 24
 _BATCH = 24
 
 
@@ -183,11 +183,9 @@ def scored_failures(entry):
     """The failures that count for the coverage page, where an entry cannot pass on no evidence."""
     found, samples = [], []
     for dtype in SCORED:
-        part = _samples(entry, dtype)
-        if len(part) > MOST_SCORED:
-            part = random.Random(0).sample(part, MOST_SCORED)
-        found += [(outcome, f"{dtype} {why}") for outcome, why in failures_of(part, "static", 3)]
-        samples += part
+        samples += (part := _samples(entry, dtype))
+        failed = failures_of(part, "static", 3, MOST_RUN)
+        found += [(outcome, f"{dtype} {detail}") for outcome, detail in failed]
     if all(sample and isinstance(sample.expected, type) for sample in samples):
         found.append(("unsampled", ""))
     return _worst_first(found)
@@ -198,7 +196,16 @@ def failures(entry, dtype, mode="static", most=3):
     return failures_of(_samples(entry, dtype), mode, most)
 
 
-def failures_of(samples, mode, most):
+def _batches(samples, most_run):
+    """An invalid sample runs alone. Of the valid ones, a seeded `most_run` run, or else all."""
+    valid = [sample for sample in samples if not isinstance(sample.expected, type)]
+    if most_run and len(valid) > most_run:
+        valid = random.Random(0).sample(valid, most_run)
+    yield from (valid[start : start + _BATCH] for start in range(0, len(valid), _BATCH))
+    yield from ([sample] for sample in samples if isinstance(sample.expected, type))
+
+
+def failures_of(samples, mode, most, most_run=None):
     found, runnable = [], []
     for sample in samples:
         if sample is None:
@@ -209,10 +216,9 @@ def failures_of(samples, mode, most):
             found.append(
                 (ended[0], ended[1] if ended[0] == "absent" else _describe(sample, ended[1]))
             )
-    size = 1 if any(isinstance(sample.expected, type) for sample in runnable) else _BATCH
     late = []
-    for start in range(0, len(runnable), size):
-        for sample, (outcome, detail) in _run_batch(runnable[start : start + size], mode):
+    for batch in _batches(runnable, most_run):
+        for sample, (outcome, detail) in _run_batch(batch, mode):
             late += [(outcome, _describe(sample, detail))] * (outcome != "pass")
             if most and len(late) >= most:
                 return _worst_first(found + late)[:most]

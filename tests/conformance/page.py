@@ -57,7 +57,9 @@ def section(sweep, results):
 
 def write(titles, measured):
     """`titles` orders the sections, and `measured` has the new ones by title."""
-    _, *parts = re.split(r"^## (.*)\n", PAGE.read_text() if PAGE.exists() else "", flags=re.M)
+    _, *parts = re.split(
+        r"^## (.*)\n", PAGE.read_text() if PAGE.exists() else "", flags=re.MULTILINE
+    )
     known = dict(zip(parts[::2], map(str.strip, parts[1::2]), strict=True)) | measured
     sections = {title: known[title] for title in titles if title in known}
     scores = [f"| {title} | {_SCORE.search(text)[1]} |" for title, text in sections.items()]

@@ -41,8 +41,8 @@ def all_sweeps(suite_paths):
             "op_db",
             "PyTorch's op_db",
             "An entry passes if its float32 and int64 samples give PyTorch's shapes, dtypes and "
-            "values on the reference backend, and its error inputs are refused. Where an entry has "
-            f"more than {op_db.MOST_SCORED} samples of a dtype, that many are drawn. Random and "
+            "values on the reference backend, and its error inputs are refused. Every sample is "
+            f"traced, and a seeded {op_db.MOST_RUN} at most of each dtype are run. Random and "
             "uninitialised results are compared by shape and dtype. Where PyTorch leaves a tie "
             "open, the indices must pick the right values. Error inputs that are wrong only in "
             "their strides or devices are left out.",
@@ -55,9 +55,10 @@ def all_sweeps(suite_paths):
             "Each sample builds a module, loads PyTorch's weights and calls it. Its results, its "
             "buffers afterwards, its `state_dict` keys and its repr must match, in training mode "
             "too, and error inputs must be refused. Where a sample draws random numbers, only "
-            "shapes and dtypes are compared.",
+            "shapes and dtypes are compared. Every sample is traced, and a seeded "
+            f"{op_db.MOST_RUN} at most are run.",
             module_db.entries,
-            module_db.failures,
+            functools.partial(module_db.failures, most_run=op_db.MOST_RUN),
         ),
     ]
     return {sweep.name: sweep for sweep in sweeps}

@@ -63,3 +63,15 @@ def test_rrelu_backward_only_reads_its_noise(training):
         return t.ops.aten.rrelu_with_noise_backward(grad, x, noise, 0.1, 0.9, training, False)
 
     assert_matches(case, X, randn(3, 3, seed=1), randn(3, 3, seed=2))
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        lambda t, x: t.max(2, x),
+        lambda t, x: t.nn.HuberLoss(delta=1j),
+        lambda t, x: t.nn.functional.cross_entropy(x, x[:2]),
+    ],
+)
+def test_refusals_have_pytorchs_class(case):
+    assert_refused(case, X)

@@ -6,11 +6,13 @@ from typing import Any
 
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
+from pi._functions.pointwise.operands import require_tensors
 from pi._functions.publishing import named_results
 from pi._functions.reductions.dims import Dims
 
 
 def _extremum(name: str, input: Tensor, dim: Any, keepdim: bool, other: Tensor | None) -> Any:
+    require_tensors(name, input)
     if isinstance(dim, Tensor):
         dim, other = None, dim
     if other is not None:

@@ -108,6 +108,11 @@ def _require_classes(self: TensorMeta, weight: TensorMeta | None) -> None:
         _require_shape("weight", weight, [self.shape[self.rank > 1]], self)
 
 
+def _require_one_batch(self: TensorMeta, target: TensorMeta) -> None:
+    if self.rank > 1 and (target.shape[0] if target.rank else 0) != self.shape[0]:
+        raise errors.ValueError(f"input {self} and target {target} differ in their batch size")
+
+
 def _class_loss(self: TensorMeta, target: TensorMeta, weight: Any, reduction: int) -> TensorMeta:
     _require_classes(self, weight)
     _require_dtype("weight", weight, self)
@@ -115,8 +120,7 @@ def _class_loss(self: TensorMeta, target: TensorMeta, weight: Any, reduction: in
         raise errors.DTypeError(f"target {target} must hold class indices of type int64")
     if self.rank == 1 and target.rank == 1 and target.shape[0] == 1:
         return _loss((), self.dtype, reduction)
-    if self.rank > 1 and (target.shape[0] if target.rank else 0) != self.shape[0]:
-        raise errors.ValueError(f"input {self} and target {target} differ in their batch size")
+    _require_one_batch(self, target)
     shape = self.shape[:1] + self.shape[2:] if self.rank > 1 else ()
     _require_shape("target", target, shape, self)
     return _loss(shape, self.dtype, reduction)
@@ -163,6 +167,7 @@ def cross_entropy_loss(
     if target.rank != self.rank or not target.dtype.is_floating_point:
         return _class_loss(self, target, weight, reduction)
     _require_classes(self, weight)
+    _require_one_batch(self, target)
     _require_shape("target", target, self.shape, self)
     if ignore_index >= 0:
         raise errors.RuntimeError("ignore_index does not apply to a target of probabilities")

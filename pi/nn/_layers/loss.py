@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from pi._base import errors
 from pi._core.tensor import Tensor
 from pi.nn._functional import loss
 from pi.nn._functional.loss.ctc import Lengths
@@ -96,6 +97,8 @@ class HuberLoss(_Loss):
     """`huber_loss`."""
 
     def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
+        if not isinstance(delta, (int, float)):
+            raise errors.TypeError(f"delta must be a real number, not {type(delta).__name__}")
         super().__init__(reduction=reduction)
         self.delta = delta
 
