@@ -1,7 +1,7 @@
 # make demo   Install pi, without torch, and print ResNet-18's IR.
 # make test   Set up everything, then run every check.
 # make dev    Set up .venv, in which `pi` is this checkout. Repeat it after a change to C++.
-# make asan   Run the extension's tests under AddressSanitizer, in a copy of the checkout.
+# make asan   Run the extension's tests under AddressSanitizer. `make dev` then undoes that build.
 # make lint, make pytest, make smoke   The parts of `make test`.
 
 PYTHON ?= python3
@@ -11,6 +11,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 DEMO_VENV := .venv-demo
 WHEEL_DIR := build/wheel
+BUILD_SETTINGS := -C build-dir=build/cmake
 
 # Resolving their dependencies would replace the pinned torch; the `dev` extra has what they need.
 MODEL_LIBRARIES := torchvision==0.29.1 timm==1.0.32 diffusers==0.43.0
@@ -43,7 +44,7 @@ $(VENV)/installed: pyproject.toml Makefile
 wheel: $(VENV)/installed
 	rm -rf $(WHEEL_DIR)
 	PATH="$(abspath $(BIN)):$$PATH" pip wheel -q . --no-deps --no-build-isolation \
-		-C build-dir=build/cmake -w $(WHEEL_DIR)
+		$(BUILD_SETTINGS) -w $(WHEEL_DIR)
 
 # The tests import pi from the checkout, so it gets the wheel's extension and rule library.
 dev: wheel
@@ -68,17 +69,13 @@ smoke: wheel
 	PYTHON=$(BIN)/python tests/smoke/run $(WHEEL_DIR)/*.whl
 
 # The sanitizer must load before Python does. Python's own allocator would hide its objects from it.
-ASAN_DIR := build/asan
 ASAN_TESTS := tests/core tests/export/test_programs.py tests/export/test_control_flow.py \
 	tests/export/test_robustness.py tests/runtime/test_backends.py
-asan: $(VENV)/installed
-	rm -rf $(ASAN_DIR)/run
-	PATH="$(abspath $(BIN)):$$PATH" pip install -q . --no-deps --no-build-isolation \
-		-C build-dir=$(ASAN_DIR)/cmake -C cmake.define.PI_ASAN=ON --target $(ASAN_DIR)/run
-	cp -r tests pyproject.toml $(ASAN_DIR)/run
-	cd $(ASAN_DIR)/run && PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+asan:
+	$(MAKE) dev BUILD_SETTINGS="-C build-dir=build/asan/cmake -C cmake.define.PI_ASAN=ON"
+	PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 		LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
-		$(abspath $(BIN))/python -m pytest -q $(ASAN_TESTS) -k 'not iree and not memory'
+		$(BIN)/python -m pytest -q $(ASAN_TESTS) -k 'not iree and not grow_memory'
 
 # The test of `python -m codegen --td` runs llvm-tblgen.
 tblgen:
