@@ -36,7 +36,7 @@ MlirOperation createUnpacked(Trace &trace, const Op &op, MlirLocation location,
 
 /// A value does not say through which handle it was read, and only a handle can be a leaf.
 void noteLeaves(Trace &trace, Arguments arguments, MlirValue result) {
-  static const py::handle name = PyUnicode_InternFromString("leaf_uses");
+  static const py::handle name = interned("leaf_uses");
   py::list uses = trace.self.attr(name);
   size_t position = 0;
   forEachValue(arguments, [&](py::handle value) {

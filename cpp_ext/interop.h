@@ -32,6 +32,9 @@ inline py::capsule wrap(MlirLocation location) {
   return py::capsule(location.ptr, "torch_mlir.ir.Location._CAPIPtr");
 }
 
+/// An attribute's name, for lookups that are too hot to make a `str` each time.
+inline py::handle interned(const char *name) { return PyUnicode_InternFromString(name); }
+
 inline MlirStringRef stringRef(std::string_view text) { return {text.data(), text.size()}; }
 
 /// The UTF-8 of a `str`, which lives as long as the `str` does.

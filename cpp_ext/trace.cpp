@@ -104,11 +104,12 @@ MlirOperation Trace::emit(std::string_view name, MlirLocation location,
 }
 
 Cell &Trace::resolve(py::handle value) {
+  static const py::handle admit = interned("_admit");
   Cell *cell = &cellOf(value);
   if (!cell->trace) {
     PyObject *proxy = PyDict_GetItem(proxies.ptr(), cell->object().ptr());
     // `_admit` enters the proxy in `proxies`, which keeps it alive.
-    cell = proxy ? &asCell(proxy) : &asCell(self.attr("_admit")(value));
+    cell = proxy ? &asCell(proxy) : &asCell(self.attr(admit)(cell->object()));
   } else if (cell->trace != self.ptr()) {
     self.attr("_check_foreign")(value);
   }
@@ -236,29 +237,34 @@ void Trace::returnValues(py::iterable values) {
                                   mlirTypeAttrGet(signature));
 }
 
-void Trace::declareExternal(py::handle symbols, py::handle ahead, py::str symbol, py::str parameter,
-                            py::handle meta) {
-  MlirType builtin = type(meta.attr("builtin_text"));
-  std::string_view text = utf8(parameter);
-  MlirAttribute value =
-      mlirOpaqueAttrGet(context, stringRef("flow"), text.size(), text.data(), builtin);
-  MlirOperation global =
-      createDetached("ml_program.global", locate(py::none()), {}, {},
-                     {named("sym_name", mlirStringAttrGet(context, stringRef(utf8(symbol)))),
-                      named("sym_visibility", mlirStringAttrGet(context, stringRef("private"))),
-                      named("type", mlirTypeAttrGet(builtin)), named("value", value)});
-  mlirBlockInsertOwnedOperationBefore(unwrap<MlirBlock>(symbols), unwrap<MlirOperation>(ahead),
-                                      global);
+void Trace::declareExternals(py::handle body, py::handle ahead, py::iterable externals) {
+  MlirBlock symbols = unwrap<MlirBlock>(body);
+  MlirOperation next = unwrap<MlirOperation>(ahead);
+  MlirLocation location = locate(py::none());
+  std::vector<MlirNamedAttribute> attributes = {
+      named("sym_name", {}), named("type", {}), named("value", {}),
+      named("sym_visibility", mlirStringAttrGet(context, stringRef("private")))};
+  for (py::handle external : externals) {
+    auto [symbol, marker, builtinText] = external.cast<std::tuple<py::str, py::str, py::str>>();
+    MlirType builtin = type(builtinText);
+    std::string_view text = utf8(marker);
+    attributes[0].attribute = mlirStringAttrGet(context, stringRef(utf8(symbol)));
+    attributes[1].attribute = mlirTypeAttrGet(builtin);
+    attributes[2].attribute =
+        mlirOpaqueAttrGet(context, stringRef("flow"), text.size(), text.data(), builtin);
+    mlirBlockInsertOwnedOperationBefore(
+        symbols, next, createDetached("ml_program.global", location, {}, {}, attributes));
+  }
 }
 
-py::object Trace::loadGlobal(py::str symbol, py::handle meta, bool isMutable) {
+py::object Trace::loadGlobal(py::str symbol, py::handle meta) {
+  static const py::handle text = interned("text"), builtinText = interned("builtin_text");
   MlirLocation location = locate(py::none());
-  MlirValue builtin =
-      resultOf(emit(isMutable ? "ml_program.global_load" : "ml_program.global_load_const", location,
-                    {}, {type(meta.attr("builtin_text"))}, Place::Prologue,
-                    {named("global", mlirFlatSymbolRefAttrGet(context, stringRef(utf8(symbol))))}));
+  MlirValue builtin = resultOf(emit(
+      "ml_program.global_load_const", location, {}, {type(meta.attr(builtinText))}, Place::Prologue,
+      {named("global", mlirFlatSymbolRefAttrGet(context, stringRef(utf8(symbol))))}));
   MlirValue value = resultOf(emit("torch_c.from_builtin_tensor", location, {builtin},
-                                  {type(meta.attr("text"))}, Place::Prologue));
+                                  {type(meta.attr(text))}, Place::Prologue));
   return makeValue(hooks.Tensor, meta, self, value);
 }
 
@@ -309,7 +315,7 @@ void Trace::bind(py::module_ &module) {
       .def("_create", &Trace::create)
       .def("add_argument", &Trace::addArgument)
       .def("return_values", &Trace::returnValues)
-      .def("declare_external", &Trace::declareExternal)
+      .def("declare_externals", &Trace::declareExternals)
       .def("load_global", &Trace::loadGlobal);
 
   module.def("active_trace", [] {

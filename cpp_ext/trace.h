@@ -56,9 +56,9 @@ private:
                   py::dict attributes, bool prologue, py::handle loc);
   py::object addArgument(py::str name, py::handle meta);
   void returnValues(py::iterable values);
-  void declareExternal(py::handle symbols, py::handle ahead, py::str symbol, py::str parameter,
-                       py::handle meta);
-  py::object loadGlobal(py::str symbol, py::handle meta, bool isMutable);
+  /// Each of `externals` is a symbol, the text of its `#flow` attribute, and that of its type.
+  void declareExternals(py::handle body, py::handle ahead, py::iterable externals);
+  py::object loadGlobal(py::str symbol, py::handle meta);
 
   py::object owner; ///< The `torch_mlir.ir.Context`.
   MlirContext context;

@@ -34,7 +34,7 @@ def tensor_of(tape: Tape, value: ir.Value) -> Tensor:
 def _with_history(tape: Tape, tensor: Tensor) -> Tensor:
     tensor._cell.tracked = tape.trace.noted(tensor._cell)[1]
     origin = tape.trace.origins.get(_C.address(tensor._cell))
-    if origin is not None and origin._cell.tracked:
+    if origin is not None and origin.tracked:
         raise errors.UnsupportedError(
             f"{tensor._meta} was computed outside the trace from tensors that require gradients, "
             "which cannot reach them: compute it inside, or detach() it"

@@ -39,7 +39,7 @@ def as_deferred(trace: Trace, tensor: Tensor, what: str) -> Tensor:
         value = pending[-1]
         address = _C.address(value)
         if address in trace.origins and address not in found:
-            found[address] = trace.origins[address]
+            found[address] = Tensor._of(trace.origins[address])
             trace.observe(found[address]._cell, what)
         if address in found:
             pending.pop()

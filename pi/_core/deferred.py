@@ -49,8 +49,14 @@ def to_array(tensor: Tensor, what: str = "its values") -> Array:
 
         trace = _C.active_trace() or owner_of(tensor._cell)
         tensor = constants.as_deferred(trace, tensor, what)
+    return contents_of(tensor._cell)
+
+
+def contents_of(cell: _C.Cell) -> Array:
+    """A deferred cell's values, as they are outside any trace."""
     with untraced():
-        return recipes.evaluate(aliasing.current(tensor).recipe)
+        aliasing.refresh(cell)
+        return recipes.evaluate(cell.recipe)
 
 
 @contextmanager

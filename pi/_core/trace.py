@@ -11,7 +11,7 @@ from torch_mlir import ir
 
 from pi._base import errors, symbolic
 from pi._base.symbolic import BoolLike, Symbolic, SymBool, SymInt
-from pi._core import _C, aliasing, literals, recipes, types
+from pi._core import _C, aliasing, deferred, literals, recipes, types
 from pi._core.ops import aten, wrapper_of
 from pi._core.tensor import Tensor
 from pi._core.value import owner_of, scalar_op
@@ -43,8 +43,8 @@ class Trace(_C.Trace):
         self.started = next(recipes.clock)
         # The path of each `nn.Module` that has one, by `id`; `path` is that of the one running.
         self.module_paths: dict[int, str] = {}
-        # The deferred tensor that each literal or loaded weight stands for, by address.
-        self.origins: dict[int, Tensor] = {}
+        # The deferred cell that each literal or loaded weight stands for, by address.
+        self.origins: dict[int, _C.Cell] = {}
         # Run-time checks that hold wherever the trace now is, by their text.
         self.checked: set[str] = set()
         # The symbol that stands for each scalar that has been read back from the IR, by address.
@@ -237,35 +237,31 @@ class Trace(_C.Trace):
 
     # Deferred tensors.
 
-    def _admit(self, tensor: Tensor) -> _C.Cell:
-        """Gives a deferred tensor its proxy: the cell that this trace reads and writes for it."""
-        views, cell = [], tensor._cell
+    def _admit(self, cell: _C.Cell) -> _C.Cell:
+        """Gives a deferred cell its proxy: the cell that this trace reads and writes for it."""
+        if cell.source is None or not self.replays(cell):
+            origin = cell if cell.root is None else _present_contents(cell)
+            proxy = self.proxies[cell] = self.load(cell, origin)._cell
+            self.origins[_C.address(proxy)] = origin
+            return proxy
+        views = []
         while cell not in self.proxies and cell.source is not None and self.replays(cell):
             views.append(cell)
             cell = cell.source
-        if cell not in self.proxies:
-            outer = _C.activate(None)
-            try:
-                origin = aliasing.snapshot(Tensor._of(cell)) if cell.root else Tensor._of(cell)
-                loaded = self.load(cell, origin)._cell
-            finally:
-                _C.activate(outer)
-            self.origins[_C.address(loaded)] = origin
-            self.proxies[cell] = loaded
+        proxy = self.proxies.get(cell) or self._admit(cell)
         for view in reversed(views):
             with self.active():
-                self.proxies[view] = aliasing.replay(view, Tensor._of(self.proxies[cell]))._cell
-            self.note_replay(self.proxies[view])
-            cell = view
-        return self.proxies[cell]
+                proxy = self.proxies[view] = aliasing.replay(view, Tensor._of(proxy))._cell
+            self.note_replay(proxy)
+        return proxy
 
     def replays(self, view: _C.Cell) -> bool:
         """Whether a deferred view enters as a view of its source, and not by its own values."""
         return True
 
-    def load(self, cell: _C.Cell, values: Tensor) -> Tensor:
-        """Emits what stands for the deferred `cell`, whose present contents are `values`."""
-        array = recipes.evaluate(values._cell.recipe)
+    def load(self, cell: _C.Cell, contents: _C.Cell) -> Tensor:
+        """Emits what stands for the deferred `cell`, which now holds `contents`."""
+        array = deferred.contents_of(contents)
         return self.literal(literals.elements(array, cell.meta, self.context), cell.meta)
 
     def literal(self, value: ir.Attribute, meta: TensorMeta, **attributes: ir.Attribute) -> Tensor:
@@ -286,7 +282,7 @@ class Trace(_C.Trace):
             return
         owner = ir.Value._CAPICreate(_C.capsule(root)).owner
         origin = self.origins.get(_C.address(root))
-        is_new = origin is not None and origin._cell.recipe[0].born > self._region.started
+        is_new = origin is not None and origin.recipe[0].born > self._region.started
         if not is_new and (
             isinstance(owner, ir.Block) or owner.operation.block != self._region.block
         ):
@@ -377,6 +373,11 @@ class Trace(_C.Trace):
     def _check(self, schema: OpSchema, outcome: Outcome) -> None:
         for condition, message in outcome.checks:
             self.require(condition, f"{schema.name}: {message}")
+
+
+def _present_contents(view: _C.Cell) -> _C.Cell:
+    with deferred.untraced():
+        return aliasing.snapshot(Tensor._of(view))._cell
 
 
 def current(what: str) -> Trace:

@@ -53,8 +53,8 @@ class FunctionTrace(Trace):
         weights = self._weights.survey.weights
         return view not in weights or view.root in weights
 
-    def load(self, cell: _C.Cell, values: Tensor) -> Tensor:
-        return self._weights.load(self, cell, values)
+    def load(self, cell: _C.Cell, contents: _C.Cell) -> Tensor:
+        return self._weights.load(self, cell, contents)
 
     def ignores(self, root: _C.Cell) -> bool:
         return super().ignores(root) and not self._outlives(root)
@@ -102,6 +102,7 @@ class FunctionTrace(Trace):
                 returned.append((port.name, Tensor._of(cell), "written"))
 
         self.return_values([tensor for _, tensor, _ in returned])
+        self._weights.declare_externals(self)
         results = tuple(port_of(name, tensor._meta, kind) for name, tensor, kind in returned)
         attributes = self._function.attributes
         if self._ports:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from torch_mlir import ir
 
 from pi._base import errors
-from pi._core import _C, constants, deferred, literals, recipes
+from pi._core import _C, constants, deferred, literals
 from pi._core.tensor import Tensor
 from pi._core.trace import Trace
 from pi._export.model import Survey
 from pi._export.signature import Port, port_of
+from pi._infer.meta import TensorMeta
 
 MODES = ("embedded", "external", "inputs")
 
@@ -28,7 +29,8 @@ class Weights:
         self._taken = set(reserved)
         self._symbols: dict[_C.Cell, str] = {}
         self._literals: dict[_C.Cell, ir.Attribute] = {}
-        self._loads: dict[_C.Cell, dict[Trace, object]] = {}  # Capsules of SSA values.
+        self._loads: list[tuple[Trace, _C.Cell, object]] = []  # With the SSA value's capsule.
+        self._undeclared: list[tuple[str, str, TensorMeta]] = []  # Symbol, name and type.
         self._observed: set[_C.Cell] = set()
         self._state: dict[_C.Cell, None] = {}
 
@@ -42,27 +44,34 @@ class Weights:
             self._symbols[cell] = name
         return self._symbols[cell]
 
-    def load(self, trace: Trace, cell: _C.Cell, values: Tensor) -> Tensor:
+    def load(self, trace: Trace, cell: _C.Cell, contents: _C.Cell) -> Tensor:
         names = self.survey.weights.get(cell)
         if names and self.mode == "external":
-            if cell not in self._symbols:
-                self.parameters[names[0]] = port_of(names[0], cell.meta, "weight")
+            if (symbol := self._symbols.get(cell)) is None:
                 symbol = self._symbol(cell, names[0])
-                marker = f'parameter.named<"model"::"{_escaped(names[0])}">'
-                trace.declare_external(self._body, self.first_function, symbol, marker, cell.meta)
-            loaded = trace.load_global(self._symbols[cell], cell.meta, False)
+                self._undeclared.append((symbol, names[0], cell.meta))
+            loaded = trace.load_global(symbol, cell.meta)
         else:
             if cell not in self._literals:
-                array, name = recipes.evaluate(values._cell.recipe), names[0] if names else ""
+                array, name = deferred.contents_of(contents), names[0] if names else ""
                 self._literals[cell] = literals.elements(array, cell.meta, self._context, name)
             named = {"pi.name": ir.StringAttr.get(names[0], self._context)} if names else {}
             loaded = trace.literal(self._literals[cell], cell.meta, **named)
-        self._loads.setdefault(cell, {})[trace] = _C.capsule(loaded._cell)
+        self._loads.append((trace, cell, _C.capsule(loaded._cell)))
         return loaded
 
+    def declare_externals(self, trace: Trace) -> None:
+        """Gives the external weights that have been loaded their globals."""
+        found, self._undeclared = self._undeclared, []
+        self.parameters |= {name: port_of(name, meta, "weight") for _, name, meta in found}
+        externals = (
+            (symbol, f'parameter.named<"model"::"{_escaped(name)}">', meta.builtin_text)
+            for symbol, name, meta in found
+        )
+        trace.declare_externals(self._body, self.first_function, externals)
+
     def forget(self, trace: Trace) -> None:
-        for loads in self._loads.values():
-            loads.pop(trace, None)
+        self._loads = [load for load in self._loads if load[0] is not trace]
 
     def observe(self, cell: _C.Cell, what: str) -> None:
         for source in (cell, cell.root or cell):
@@ -100,19 +109,22 @@ class Weights:
         """What any entry point writes, all must reload. That is known only at the end."""
         if self.misread():
             raise errors.TraceError("Python read the values of a tensor that the program writes")
-        symbols = ir.SymbolTable(self._body.owner) if self._state else {}
+        if not self._state:
+            return
+        symbols = ir.SymbolTable(self._body.owner)
         for cell in self._state:
-            symbol, meta = self._symbols[cell], cell.meta
-            if symbol in symbols:
+            if (symbol := self._symbols[cell]) in symbols:
                 symbols[symbol].attributes["is_mutable"] = ir.UnitAttr.get()
             else:
                 self._declare_embedded(cell, symbol)
-            for capsule in self._loads.pop(cell, {}).values():
-                _reload(ir.Value._CAPICreate(capsule), symbol, ir.Type.parse(meta.builtin_text))
+        for _, cell, capsule in self._loads:
+            if cell in self._state:
+                builtin = ir.Type.parse(cell.meta.builtin_text)
+                _reload(ir.Value._CAPICreate(capsule), self._symbols[cell], builtin)
+        self._loads = [load for load in self._loads if load[1] not in self._state]
 
     def _declare_embedded(self, cell: _C.Cell, symbol: str) -> None:
-        with deferred.untraced():
-            array = deferred.to_array(Tensor._of(cell))
+        array = deferred.contents_of(cell)
         attributes = {
             "sym_name": ir.StringAttr.get(symbol),
             "sym_visibility": ir.StringAttr.get("private"),

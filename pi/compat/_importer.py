@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -59,7 +59,10 @@ class _Facade(ModuleType):
             yield getattr(found, table) if table else found
 
     def _provided(self, name: str) -> Any:
-        for source in self._sources():
+        sources: Iterable[Any] = self._sources()
+        if f"{self.__name__}.{name}" in _layout.REDEFINED:
+            sources = reversed([*sources])
+        for source in sources:
             if isinstance(source, Mapping):
                 if name in source:
                     return source[name]

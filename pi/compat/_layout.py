@@ -9,7 +9,7 @@ _MIRRORED = "autograd fft linalg masked nn optim random special".split()
 
 # Each source is a module, or `module:TABLE`. A mirrored module of pi's comes after these.
 _SOURCES = {
-    "": "._toplevel:NAMES pi",
+    "": "pi ._toplevel:NAMES",
     "_C": "._toplevel:C",
     "_C._nn": "._toplevel:C_NN",
     "_custom_ops": "._operators:LIBRARY",
@@ -73,6 +73,8 @@ _SOURCES = {
     "version": "._version:NAMES",
     "xpu": "._devices:ACCELERATOR",
 }
+# pi has these names too, with other meanings, so their sources are tried from the last.
+REDEFINED = ("torch.ops", "torch.save")
 _LAYER_FILES = """activation adaptive batchnorm channelshuffle container conv distance dropout
     flatten fold instancenorm lazy linear loss module normalization padding pixelshuffle pooling rnn
     sparse transformer upsampling"""

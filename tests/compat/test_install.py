@@ -102,3 +102,15 @@ def test_inert_names_import_but_do_not_work():
     }.items():
         with pytest.raises(pi.UnsupportedError, match=name):
             use()
+
+
+def test_names_beyond_pis_load_late_and_take_precedence():
+    run("""
+import sys, pi
+pi.compat.install()
+import torch
+torch.arange
+assert "pi.compat._toplevel" not in sys.modules
+from pi.compat._toplevel import NAMES
+assert all(getattr(torch, name) is member for name, member in NAMES.items())
+""")
