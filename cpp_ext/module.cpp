@@ -26,6 +26,24 @@ py::object bindWrappers(const std::string &title, py::tuple names) {
       py::name(title.c_str()), py::sibling(overloads.function));
 }
 
+PyObject *callShortcut(PyObject *pair, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+  bool onTensors =
+      count == 2 && isInstance(args[0], hooks.Tensor) && isInstance(args[1], hooks.Tensor);
+  return PyObject_Vectorcall(PyTuple_GET_ITEM(pair, onTensors ? 0 : 1), args, count, names);
+}
+
+/// A method that calls `direct` on two tensors, with no Python frame, and otherwise `general`.
+py::object shortcut(py::handle direct, py::handle general) {
+  static PyMethodDef definition{
+      "operator", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(callShortcut)),
+      METH_FASTCALL | METH_KEYWORDS, "An arithmetic operator."};
+  auto owned = [](PyObject *made) {
+    return made ? py::reinterpret_steal<py::object>(made) : throw py::error_already_set();
+  };
+  py::object function = owned(PyCFunction_New(&definition, py::make_tuple(direct, general).ptr()));
+  return owned(PyInstanceMethod_New(function.ptr()));
+}
+
 /// An argument as its caster would have it, or NotImplemented.
 py::object check(py::handle source, const std::string &kind, unsigned form) {
   Argument argument{{}, kindNamed(kind), form};
@@ -49,6 +67,7 @@ PYBIND11_MODULE(_C, module) {
   bindGuardedCall(module);
   module.def("connect", [](py::handle python) { hooks.connect(python); });
   module.def("bind", &bindWrappers);
+  module.def("shortcut", &shortcut);
   module.def("check", &check);
   module.def("clear_inference_cache", &clearInferenceCache);
 }

@@ -35,6 +35,7 @@ _SUBMODULES = (
     "ops",
     "optim",
     "random",
+    "signal",
     "special",
     "testing",
 )
@@ -59,11 +60,15 @@ if _typing.TYPE_CHECKING:
     from pi import fft as fft
     from pi import library as library
     from pi import linalg as linalg
+    from pi import masked as masked
     from pi import mlir as mlir
     from pi import models as models
     from pi import nn as nn
     from pi import ops as ops
     from pi import optim as optim
+    from pi import random as random
+    from pi import signal as signal
+    from pi import special as special
     from pi import testing as testing
     from pi._checkpoint import load as load
     from pi._checkpoint import save as save

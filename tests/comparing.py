@@ -3,6 +3,8 @@
 import faulthandler
 import multiprocessing
 import os
+import sys
+import types
 import zlib
 
 import numpy as np
@@ -67,6 +69,12 @@ def assert_close(actual, expected, rtol=None, atol=None, values=True):
         np.testing.assert_allclose(actual, expected, *TOLERANCES[4])
     else:
         assert actual == expected, f"got {actual!r}, expected {expected!r}"
+
+
+def allow_torchvision():
+    """Its compiled ops are built for another release of PyTorch, and its models need none."""
+    name = "torchvision._meta_registrations"
+    sys.modules.setdefault(name, types.ModuleType(name))
 
 
 class Crash(Exception):

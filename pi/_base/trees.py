@@ -103,9 +103,8 @@ def flatten(
 
 def _is_plain(value: Any) -> bool:
     """Whether an object's attributes are all there is to it. Modules and functions are not."""
-    return (
-        type(value).__new__ is object.__new__ and hasattr(value, "__dict__") and not callable(value)
-    )
+    allocate: object = type(value).__new__
+    return allocate is object.__new__ and hasattr(value, "__dict__") and not callable(value)
 
 
 def _class_of(kind: str) -> Any:

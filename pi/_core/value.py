@@ -53,7 +53,8 @@ class Convertible(_C.Value):
         value = self._ir()
         # They do not load their own dialects, and an op made ahead of its dialect crashes passes.
         value.context.load_all_available_dialects()
-        held = _holding(type(value))(value)
+        kind: type = type(value)
+        held = _holding(kind)(value)
         held._trace = _C.active_trace() or self._cell.trace
         return held
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
+import importlib
 from collections import namedtuple
 from collections.abc import Callable
-from typing import Any, TypeVar
+from types import MethodType
+from typing import Any, TypeVar, cast
 
 from pi._base import errors
 from pi._base.symbolic import same
@@ -71,7 +73,7 @@ def in_place(
     def method(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         result = function(input, *args, **kwargs)
         if result is NotImplemented:
-            return result
+            return cast("Tensor", result)
         refuse_overlap(input, *args, *kwargs.values())
         return aliasing.assign(input, result, name)
 
@@ -120,6 +122,35 @@ def published(function: _F) -> _F:
     public.__module__, public.__doc__ = "pi", function.__doc__
     public.__wrapped__ = function  # type: ignore[attr-defined]
     return public  # type: ignore[return-value]
+
+
+class _Late:
+    """A published function whose module is loaded when it is first wanted."""
+
+    def __init__(self, module: str, name: str) -> None:
+        self._module, self.__name__, self.__qualname__ = module, name, name
+
+    @functools.cached_property
+    def __wrapped__(self) -> Any:
+        return published(getattr(importlib.import_module(self._module), self.__name__))
+
+    @property
+    def __doc__(self) -> Any:  # type: ignore[override]
+        return self.__wrapped__.__doc__
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.__wrapped__(*args, **kwargs)
+
+    def __get__(self, tensor: Any, owner: Any = None) -> Any:
+        return self if tensor is None else MethodType(self, tensor)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Late, (self._module, self.__name__)
+
+
+def late(module: str, names: str) -> list[Any]:
+    """Rarely used functions of `pi._functions.<module>`, which `import pi` need not wait for."""
+    return [_Late(f"pi._functions.{module}", name) for name in names.split()]
 
 
 def tensor_methods(members: _C) -> _C:

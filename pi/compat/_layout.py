@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib.util
 
 # These are pi's own modules, with all that they hold.
-_MIRRORED = "autograd fft linalg masked nn optim random special".split()
+_MIRRORED = "autograd fft linalg masked nn optim random signal special".split()
 
 # Each source is a module, or `module:TABLE`. A mirrored module of pi's comes after these.
 _SOURCES = {

@@ -42,7 +42,16 @@ def ranges(t, x):
     ]  # fmt: skip
 
 
-@pytest.mark.parametrize("case", [from_data, filled, ranges])
+def signal_windows(t, x):
+    windows = t.signal.windows
+    return [
+        getattr(windows, name)(length, sym=sym, **{"a": [0.4, 0.6]} if "l_cos" in name else {})
+        for name in pi.signal.windows.__all__
+        for length, sym in [(1, False), (4, True), (5, False)]
+    ] + [windows.exponential(6, center=1, tau=2, sym=False, dtype=t.float64)]
+
+
+@pytest.mark.parametrize("case", [from_data, filled, ranges, signal_windows])
 def test_factories(case):
     assert_matches(case, randn(3, 5), dynamic=True)
     assert_matches_deferred(case, randn(3, 5))

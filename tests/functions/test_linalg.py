@@ -1,3 +1,6 @@
+import inspect
+import pickle
+
 import numpy as np
 import pytest
 
@@ -102,3 +105,11 @@ def test_a_singular_matrix_where_it_is_allowed():
 )
 def test_refusals(case):
     assert_refused(case, randn(2, 3))
+
+
+def test_a_function_that_loads_late_looks_like_any_other():
+    assert "n" in inspect.signature(pi.matrix_power).parameters
+    assert pi.matrix_power.__doc__ == pi.linalg.matrix_power.__doc__
+    doubling, out = 2 * pi.eye(2), pi.empty(2, 2)
+    pickle.loads(pickle.dumps(pi.matrix_power))(doubling, 3, out=out)
+    assert out.tolist() == doubling.matrix_power(3).tolist() == [[8, 0], [0, 8]]

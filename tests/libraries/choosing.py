@@ -7,8 +7,8 @@ import warnings
 
 import torch
 
+from tests.comparing import allow_torchvision
 from tests.libraries.catalog import TABLE, Model
-from tests.models.libraries import torchvision_models
 
 
 class TooLarge(Exception):
@@ -36,7 +36,7 @@ def count_parameters(model, limit):
 
 
 def timm_choices():
-    import timm  # It imports torchvision, so `torchvision_models` must come first.
+    import timm
 
     for file in timm.list_modules():
         # The models called test_* are toys, made for timm's own tests.
@@ -48,7 +48,9 @@ def timm_choices():
 
 
 def torchvision_choices():
-    models, families = torchvision_models(), collections.defaultdict(list)
+    from torchvision import models
+
+    families = collections.defaultdict(list)
     for name in models.list_models(models):
         size = models.get_model_weights(name).DEFAULT.meta["num_params"]
         families[models.get_model_builder(name).__module__.split(".")[-1]].append((size, name))
@@ -58,5 +60,6 @@ def torchvision_choices():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    allow_torchvision()
     rows = [*torchvision_choices(), *timm_choices()]
     TABLE.write_text("".join(f"{library:12}{file:27}{name}\n" for library, file, name in rows))

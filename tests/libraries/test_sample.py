@@ -5,7 +5,6 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from tests.libraries import catalog
-from tests.models.libraries import torchvision_models
 
 SAMPLE = """
     torchvision.resnet18 torchvision.shufflenet_v2_x0_5
@@ -36,7 +35,6 @@ def test_a_wrong_weight_in_the_first_layer_is_noticed():
 
 
 def test_the_table_has_one_model_from_each_of_timms_files():
-    torchvision_models()  # timm imports torchvision, which needs this first.
     import timm
 
     models = [model for model in catalog.all_models() if model.library == "timm"]

@@ -8,8 +8,8 @@ import torch
 from safetensors.torch import save_file
 from torch import nn
 
+from tests.comparing import allow_torchvision
 from tests.libraries.catalog import SENSITIVITY, named, relative_error
-from tests.models.libraries import torchvision_models
 
 SMALL_SIZES = (64, 96, 126)
 
@@ -76,6 +76,6 @@ def record(model):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    torchvision_models()
+    allow_torchvision()
     for model in named(sys.argv[1:]):
         record(model)

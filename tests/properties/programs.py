@@ -192,6 +192,7 @@ class Writer:
             like = self.program.expected(more=[f"place = {place}"])[-1]
         except (IndexError, RuntimeError):
             return f"{place} = 0"
+        self.place_size = like.numel()
         value, whole = self.operand(place, like), self.operand(x, self.a)
         index = f"t.tensor([{max(self.size(dim) - 1, 0)}])"
         slab = f"({x}.narrow({dim}, 0, 1) * True)"
@@ -224,7 +225,7 @@ class Writer:
             results = self.program.expected(more=[direct])
         except (IndexError, RuntimeError):
             # With one element, PyTorch's verdict on overlap hangs on strides that mean nothing.
-            return cloned if self.dynamic or self.a.numel() == 1 else direct
+            return cloned if self.dynamic or 1 in (self.a.numel(), self.place_size) else direct
         sharing = owners(self.pool)
         if sharing[int(source[1:].partition("[")[0])] != sharing[self.at]:
             return direct

@@ -4,6 +4,7 @@ The examples are the same on every run. `PI_EXAMPLES=50` runs fifty times as man
 """
 
 import os
+from random import Random
 
 import pytest
 from hypothesis import HealthCheck, assume, given, settings
@@ -17,8 +18,10 @@ SCALE = int(os.environ.get("PI_EXAMPLES", "1"))
 
 
 def for_programs(count, **options):
-    randoms = st.randoms(use_true_random=True)
-    programs = given(program=randoms.map(lambda random: grow(random, **options)))
+    # Hypothesis draws on the constants of whatever has been imported, so from a wider range of
+    # seeds, its choice would depend on the tests that ran before.
+    seeds = st.integers(1, count * SCALE)
+    programs = given(program=seeds.map(lambda seed: grow(Random(seed), **options)))
     limits = settings(
         max_examples=count * SCALE,
         derandomize=True,
@@ -108,7 +111,7 @@ def check_made_outside(program):
 
 
 test_layouts_and_aliases = for_programs(100)(check_layouts)
-test_refusals = for_programs(60, may_fail=True)(check_refusal)
+test_refusals = for_programs(120, may_fail=True)(check_refusal)
 test_static_sizes = for_programs(30)(check_static)
 test_dynamic_sizes = for_programs(15, dynamic=True)(check_dynamic)
 test_outside_a_trace = for_programs(20)(check_deferred)

@@ -17,7 +17,7 @@ from pi._functions.basics.conversion import as_dtype
 from pi._functions.creation.options import finish
 
 
-def _window(
+def window(
     shape: Callable[[Tensor], Any], length: Any, periodic: bool, dtype: Any, options: dict[str, Any]
 ) -> Tensor:
     """`shape` gives the window's height at positions that run from -1 to 1."""
@@ -53,7 +53,7 @@ def hamming_window(
     def shape(x: Tensor) -> Any:
         return alpha + beta * aten.cos(math.pi * x)
 
-    return _window(shape, window_length, periodic, dtype, options)
+    return window(shape, window_length, periodic, dtype, options)
 
 
 def blackman_window(
@@ -64,14 +64,14 @@ def blackman_window(
     def shape(x: Tensor) -> Any:
         return 0.42 + 0.5 * aten.cos(math.pi * x) + 0.08 * aten.cos(math.tau * x)
 
-    return _window(shape, window_length, periodic, dtype, options)
+    return window(shape, window_length, periodic, dtype, options)
 
 
 def bartlett_window(
     window_length: int, periodic: bool = True, *, dtype: Any = None, **options: Any
 ) -> Tensor:
     """A triangle."""
-    return _window(lambda x: 1 - abs(x), window_length, periodic, dtype, options)
+    return window(lambda x: 1 - abs(x), window_length, periodic, dtype, options)
 
 
 def kaiser_window(
@@ -87,4 +87,4 @@ def kaiser_window(
     def shape(x: Tensor) -> Any:
         return deferred.from_array(np.kaiser(len(x) + periodic, beta)[: len(x)])
 
-    return _window(shape, window_length, periodic, dtype, options)
+    return window(shape, window_length, periodic, dtype, options)

@@ -6,20 +6,6 @@ from typing import Any
 
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
-from pi._functions.linear_algebra.factorizations import geqrf, logdet, lu_unpack, ormqr
-from pi._functions.linear_algebra.matrices import matrix_power, vander
-from pi._functions.linear_algebra.older_names import (
-    cholesky,
-    det,
-    inverse,
-    lu,
-    lu_solve,
-    matrix_exp,
-    orgqr,
-    qr,
-    slogdet,
-    triangular_solve,
-)
 from pi._functions.linear_algebra.products import (
     addmv,
     addr,
@@ -33,9 +19,7 @@ from pi._functions.linear_algebra.products import (
     tensordot,
     vdot,
 )
-from pi._functions.linear_algebra.short_time import istft, stft
-from pi._functions.linear_algebra.solvers import cholesky_inverse, cholesky_solve
-from pi._functions.publishing import in_place, plain, tensor_methods
+from pi._functions.publishing import in_place, late, plain, tensor_methods
 
 __all__ = [
     "_int_mm",
@@ -81,6 +65,17 @@ __all__ = [
     "vander",
     "vdot",
 ]
+
+geqrf, logdet, lu_unpack, ormqr = late(
+    "linear_algebra.factorizations", "geqrf logdet lu_unpack ormqr"
+)
+matrix_power, vander = late("linear_algebra.matrices", "matrix_power vander")
+cholesky, det, inverse, lu, lu_solve, matrix_exp, orgqr, qr, slogdet, triangular_solve = late(
+    "linear_algebra.older_names",
+    "cholesky det inverse lu lu_solve matrix_exp orgqr qr slogdet triangular_solve",
+)
+istft, stft = late("linear_algebra.short_time", "istft stft")
+cholesky_inverse, cholesky_solve = late("linear_algebra.solvers", "cholesky_inverse cholesky_solve")
 
 _int_mm = plain("_int_mm")
 _scaled_mm = plain("_scaled_mm")

@@ -37,7 +37,6 @@ from pi._functions.pointwise.arithmetic import (
     true_divide,
     xlogy,
 )
-from pi._functions.pointwise.bessel import i0
 from pi._functions.pointwise.complex_numbers import (
     angle,
     complex,
@@ -50,7 +49,6 @@ from pi._functions.pointwise.complex_numbers import (
     resolve_conj,
 )
 from pi._functions.pointwise.composites import frexp, gcd, hypot, lcm, nextafter, sinc
-from pi._functions.pointwise.gamma import digamma, igamma, igammac, lgamma, mvlgamma, polygamma
 from pi._functions.pointwise.logic import (
     allclose,
     bitwise_and,
@@ -78,7 +76,6 @@ from pi._functions.pointwise.logic import (
     ne,
     signbit,
 )
-from pi._functions.pointwise.normal import erfc
 from pi._functions.pointwise.operators import Operators
 from pi._functions.pointwise.selection import (
     clamp,
@@ -133,7 +130,7 @@ from pi._functions.pointwise.unary import (
     tanh,
     trunc,
 )
-from pi._functions.publishing import in_place, tensor_methods
+from pi._functions.publishing import in_place, late, tensor_methods
 
 # fmt: off
 __all__ = [
@@ -346,6 +343,11 @@ __all__ = [
     "xlogy",
     "xlogy_",
 ]
+
+(i0,), (erfc,) = late("pointwise.bessel", "i0"), late("pointwise.normal", "erfc")
+digamma, igamma, igammac, lgamma, mvlgamma, polygamma = late(
+    "pointwise.gamma", "digamma igamma igammac lgamma mvlgamma polygamma"
+)
 # fmt: on
 
 absolute, arccos, arccosh, arcsin, arcsinh, arctan = abs, acos, acosh, asin, asinh, atan
@@ -438,7 +440,8 @@ class Methods(Operators):
 
     def polygamma(self: Any, n: int) -> Tensor:
         """The `n`th derivative of `digamma`."""
-        return polygamma(n, self)
+        result: Tensor = polygamma(n, self)
+        return result
 
     polygamma_ = in_place(polygamma)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pi._core import _C
 from pi._core.ops import wrapper_of
 from pi._core.tensor import Tensor
 from pi._functions.pointwise import arithmetic, logic, unary
@@ -18,7 +19,7 @@ _OPERANDS = (Tensor, np.ndarray, *NUMBERS)
 
 
 def _forward(function: Function, on_tensors: str, on_number: str | None = None) -> Operator:
-    """The common cases go straight to their ops, as these are the hottest calls there are."""
+    """The common cases go straight to their ops."""
 
     def method(self: Any, other: Any) -> Any:
         if not isinstance(self, Tensor):
@@ -85,3 +86,8 @@ class Operators:
 
     __neg__, __pos__, __abs__ = unary.neg, unary.positive, unary.abs
     __invert__ = logic.bitwise_not
+
+
+# On two tensors, these are the hottest calls there are.
+for _name, _op in (("__add__", "aten.add.Tensor"), ("__mul__", "aten.mul.Tensor")):
+    setattr(Tensor, _name, _C.shortcut(wrapper_of(_op), getattr(Tensor, _name)))

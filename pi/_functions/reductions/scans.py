@@ -9,7 +9,6 @@ from pi._base import dtypes, errors
 from pi._base.size import wrap_dim
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
-from pi._functions.control_flow import while_loop
 from pi._functions.publishing import named_results
 from pi._functions.reductions.dims import along, positions
 
@@ -30,6 +29,8 @@ def running(combine: Callable[..., Any], dim: int, *parts: Tensor) -> list[Tenso
         while state[0] < size:
             state = double(*state)
     else:
+        from pi._functions.control_flow import while_loop
+
         state = while_loop(lambda reach, *_: reach < size, double, state)
     return list(state[1:])
 

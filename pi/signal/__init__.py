@@ -1,0 +1,5 @@
+"""Signal processing."""
+
+from pi.signal import windows
+
+__all__ = ["windows"]
