@@ -242,6 +242,8 @@ def apply(op: str, a: Any, b: Any) -> Any:
     if isinstance(a, (int, SymInt)) and isinstance(b, (int, SymInt)):
         if op == "**" and isinstance(b, int) and b >= 0:
             return math.prod([a] * b)
+        if op == "**" and surely(b >= 0):
+            return sym_int(SymFloat(op, a, b))
         if op not in ("/", "**"):
             return _apply_to_ints(op, a, b)
     if op in _COMPARISONS:

@@ -28,16 +28,14 @@ from pi._runtime.editing import (
     run_passes,
     size_of,
 )
-
-# Beyond here erf rounds to 1, and up to here this many terms of its series are exact.
-_ERF_SATURATES, _ERF_TERMS = 6, 110
+from pi._runtime.iree_math import expand_math
 
 
 def adapt_to_iree(module: ir.Module) -> None:
     _drop_empty_loops(module)
     _keep_assertions(module)
-    _expand_double_erf(module)
     _narrow_scalars(module)
+    expand_math(module)
     run_passes(module, "func.func(canonicalize)")
 
 
@@ -136,21 +134,3 @@ def _largest(numbers: Value) -> Value:
         lowest = filled([], integer(0, type_.element_type))
         numbers = generic("i->", [unfused, lowest], partial(arith, "maxsi"))
     return emit("tensor.extract", type_.element_type, numbers)
-
-
-def _expand_double_erf(module: ir.Module) -> None:
-    """IREE has no float64 `erf`. It is 2/sqrt(pi) * exp(-x^2) * sum(x * (2x^2)^n / (2n + 1)!!)."""
-    for op in ops_by_name(module)["math.erf"]:
-        if isinstance(double := op.result.type, ir.F64Type):
-            with before(op):
-                x = arith("minimumf", op.operands[0], real(_ERF_SATURATES, double))
-                x = arith("maximumf", x, real(-_ERF_SATURATES, double))
-                square = arith("mulf", x, x)
-                total = one = real(1, double)
-                for n in range(_ERF_TERMS, 0, -1):
-                    ratio = arith("mulf", square, real(2 / (2 * n + 1), double))
-                    total = arith("addf", arith("mulf", total, ratio), one)
-                decay = emit("math.exp", double, arith("negf", square))
-                factors = (x, decay, real(2 / math.sqrt(math.pi), double))
-                result = reduce(partial(arith, "mulf"), factors, total)
-            replace(op, result)

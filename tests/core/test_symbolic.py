@@ -18,6 +18,11 @@ POINTS = [
 a, b, c, n = SYMBOLS.values()
 
 
+def test_a_power_of_ints_is_an_int():
+    assert isinstance(2**b, SymInt)
+    assert not isinstance(2**n, SymInt)  # It may be a fraction.
+
+
 def random_tree(rng, depth):
     if not depth or rng.random() < 0.15:
         return rng.choice([*RANGES, *RANGES, -3, -1, 1, 2, 3, 4, 7, 8])

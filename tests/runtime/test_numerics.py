@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 
 from pi._runtime import reference
+from tests.oracle import assert_matches
 from tests.runtime.programs import DTYPES, floats, lower, single_op
 
 MATRIX, CUBE, IMAGE, DOUBLES = "[?,?],f32", "[?,?,?],f32", "[2,30,9,8],f32", "[?],f64"
@@ -70,6 +71,20 @@ def test_negative_padding_crops(check):
 def test_float64_keeps_its_precision(check, name):
     x = np.append(np.linspace(-7, 7, 281), [np.inf, -np.inf, np.nan])
     check(name, getattr(torch, name), x, tolerance=1e-14)
+
+
+@pytest.mark.parametrize("name", ["iree", "reference"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_elementary_functions_at_their_extremes(name, dtype):
+    sizes = np.array([0, 1e-8, 0.3, 1, 2, 2.5, 3, 100, 123456.7, 1e7, np.inf], dtype)
+    x = np.concatenate([sizes, -sizes, sizes[:1] * np.nan])
+
+    def case(t, x, y):
+        unary = [f(x) for f in (t.sin, t.cos, t.tan, t.asinh, t.acosh, t.sinc)]
+        gelu = t.nn.functional.gelu(x.nan_to_num(0, 0, -1e30))
+        return [*unary, gelu, t.atan2(x, y), x**y, (-2) ** x, (2**x).floor()]
+
+    assert_matches(case, x, x[:, None], backend=name, rtol=2e-5, atol=1e-6)
 
 
 def test_attention_with_distant_and_masked_rows(check):
