@@ -97,7 +97,9 @@ class memory_format(Enumerator):
 
 
 CPU = device("cpu")
-strided = layout("strided", 0)
+strided, sparse_coo, sparse_csr = (
+    layout(name, code) for code, name in enumerate(("strided", "sparse_coo", "sparse_csr"))
+)
 contiguous_format = memory_format("contiguous_format", 0)
 preserve_format = memory_format("preserve_format", 1)
 channels_last = memory_format("channels_last", 2)

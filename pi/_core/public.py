@@ -10,6 +10,8 @@ from pi._base.devices import (
     layout,
     memory_format,
     preserve_format,
+    sparse_coo,
+    sparse_csr,
     strided,
 )
 from pi._base.dtypes import (
@@ -119,6 +121,8 @@ __all__ = [
     "qint32",
     "quint8",
     "short",
+    "sparse_coo",
+    "sparse_csr",
     "strided",
     "sym_float",
     "sym_int",

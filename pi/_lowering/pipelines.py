@@ -20,6 +20,7 @@ from pi._schema import packets
 _STAGE = "pi.target"
 # Decompositions emit ops that need rewrites, and rewrites emit ops that need decompositions.
 _MOST_ROUNDS = 8
+_OPERAND_OPS = r"torch\.(constant\.|vtensor\.literal|prim\.ListConstruct)"
 
 
 def lower(
@@ -138,7 +139,19 @@ def run(module: ir.Module, pipeline: str, target: str) -> None:
             else:
                 module.operation.verify()
     except ir.MLIRError as cause:
-        raise refusal(f"cannot lower to {target}", cause) from None
+        summary = f"cannot lower to {target}"
+        raise _leftover(summary, cause, module) or refusal(summary, cause) from None
+
+
+def _leftover(summary: str, cause: ir.MLIRError, module: ir.Module) -> errors.LoweringError | None:
+    """Where an op stays unconverted, MLIR blames the first of the constants that it keeps alive."""
+    message = cause.error_diagnostics[0].message if cause.error_diagnostics else ""
+    if re.match(f"failed to legalize operation '{_OPERAND_OPS}", message):
+        for op in reader.walk(module.body):
+            if op.name.startswith("torch.") and not re.match(_OPERAND_OPS, op.name):
+                error = errors.LoweringError(f"{summary}: failed to legalize operation '{op.name}'")
+                return locations.blame(error, op.location)
+    return None
 
 
 def refusal(summary: str, cause: ir.MLIRError) -> errors.LoweringError:

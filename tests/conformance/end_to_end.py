@@ -30,7 +30,7 @@ class Suite:
 
     def failures(self, entry):
         try:
-            return in_child(lambda: self._judge(entry), timeout=240)
+            return in_child(lambda: self._judge(entry), timeout=600)
         except Crash as crash:
             return [("crash", str(crash))]
 

@@ -207,3 +207,13 @@ def test_a_crash_or_a_hang_in_a_pass_becomes_an_exception(monkeypatch, fault, me
 def test_an_error_keeps_its_line_across_processes():
     with pytest.raises(pi.LoweringError, match=r"(?s)in 0\n.*y = opaque"):
         pi.export(nn.Sequential(Awkward()), (X,)).lower("tosa", timeout=60)
+
+
+def test_an_unconverted_op_is_blamed_and_not_its_constants():
+    def model(x, index):
+        y = x.sum(0, keepdim=True).expand(x.shape)
+        return y.scatter_reduce(0, index, x, "amax", include_self=True)
+
+    program = pi.export(model, (pi.TensorSpec((2, 3)), pi.TensorSpec((2, 3), pi.int64)))
+    with pytest.raises(pi.LoweringError, match=r"(?s)aten.scatter_reduce.*y.scatter_reduce"):
+        program.lower("stablehlo")
