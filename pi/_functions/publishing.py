@@ -14,7 +14,6 @@ from pi._base.symbolic import same
 from pi._core import aliasing
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
-from pi._schema import packets, schema_of
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _C = TypeVar("_C", bound=type)
@@ -45,22 +44,6 @@ def plain(op: str, name: str | None = None) -> Callable[..., Tensor]:
 def named_results(name: str, *fields: str) -> Callable[..., Any]:
     """The named tuple in which the function `name` returns several tensors."""
     return namedtuple(name, fields)
-
-
-def plain_tuple(op: str, name: str | None = None) -> Callable[..., Any]:
-    """As `plain`, for an op with overloads whose results have names, such as `max`."""
-
-    def function(*args: Any, **kwargs: Any) -> Any:
-        results = getattr(aten, op)(*args, **kwargs)
-        if not isinstance(results, tuple):
-            return results
-        overloads = (schema_of(overload).results for overload in packets()[f"aten.{op}"])
-        fields = next([r.name for r in found] for found in overloads if len(found) == len(results))
-        return named_results(name or op, *fields)(*results)
-
-    function.__name__ = function.__qualname__ = name or op
-    function.__doc__ = f"Emits `aten.{op}`."
-    return function
 
 
 def in_place(

@@ -34,6 +34,7 @@ def test_a_thousand_exports_do_not_grow_memory():
                 weights = ("embedded", "external")[at % 2]
                 pi.export(small_model(), (pi.TensorSpec(("batch", 8)),), weights=weights)
 
+        pi.manual_seed(0)  # Far along the stream, weights take longer to draw.
         export_many(100)
         before = resident_megabytes()
         export_many(1000)
