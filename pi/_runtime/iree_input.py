@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from functools import partial, reduce
+from functools import cache, partial
 
 from torch_mlir import ir
 
@@ -30,10 +30,14 @@ from pi._runtime.editing import (
 )
 from pi._runtime.iree_math import expand_math
 
+_ACCUMULATIONS = frozenset(["arith.addf", "arith.addi", "arith.mulf", "arith.muli"])
+
 
 def adapt_to_iree(module: ir.Module) -> None:
     _drop_empty_loops(module)
     _keep_assertions(module)
+    _keep_sums_apart(module)
+    _carry_conditions_last(module)
     _narrow_scalars(module)
     expand_math(module)
     run_passes(module, "func.func(canonicalize)")
@@ -58,6 +62,21 @@ def _drop_empty_loops(module: ir.Module) -> None:
                 for result, initial in zip(op.results, operands[-len(op.results) :], strict=True):
                     result.replace_all_uses_with(initial)
                 op.erase()
+
+
+def _carry_conditions_last(module: ir.Module) -> None:
+    """IREE pairs what a loop's body yields with the loop's results by position, or crashes."""
+    for op in ops_by_name(module)["scf.while"]:
+        test, body = (region.blocks[0] for region in op.regions)
+        if not op.operands or test.arguments[0] != test.operations[-1].operands[0]:
+            continue
+        first = test.arguments[0]
+        first.replace_all_uses_with(test.add_argument(first.type, op.location))
+        test.erase_argument(0)
+        for giver in (op, body.operations[-1]):
+            condition, *others = giver.operands
+            for at, value in enumerate([*others, condition]):
+                giver.operands[at] = value
 
 
 def _keep_assertions(module: ir.Module) -> None:
@@ -111,6 +130,48 @@ def _check_ahead(loops: Op) -> None:
         require(compare("ne", failed, integer(number, word)), message)
 
 
+def _unfused(tensor: Value) -> Value:
+    """The same tensor, whose producer IREE does not fuse into its users."""
+    type_ = tensor.type
+    sizes = [size_of(tensor, dim) for dim in range(type_.rank) if type_.is_dynamic_dim(dim)]
+    hidden = emit("util.optimization_barrier", type_, tensor)
+    return emit("flow.tensor.tie_shape", type_, hidden, *sizes) if sizes else hidden
+
+
+def _keep_sums_apart(module: ir.Module) -> None:
+    """If the terms of a fused sum or product fold to a constant, IREE miscounts them."""
+
+    @cache
+    def may_fold(tensor: Value) -> bool:
+        if isinstance(tensor.type.element_type, ir.IntegerType):
+            return True
+        if constant := producer(tensor, "arith.constant"):
+            return bool(getattr(constant.attributes["value"], "is_splat", False))
+        loops = producer(tensor, "linalg.generic")
+        if loops is None or _reduces(loops) or "tensor.extract" in (body := ops_by_name(loops)):
+            return producer(tensor, "linalg.fill") is not None
+        inputs = loops.operands[: -len(loops.results)]
+        floats = [x for x in inputs if not isinstance(x.type.element_type, ir.IntegerType)]
+        picks = "arith.select" in body and 0 < len(floats) < len(inputs)
+        return (any if picks else all)(map(may_fold, floats))
+
+    sums = []
+    for op in ops_by_name(module)["linalg.generic"]:
+        for result in op.results:
+            may_fold(result)  # In program order, it never recurses far.
+        accumulates = _reduces(op) and not _ACCUMULATIONS.isdisjoint(ops_by_name(op))
+        if accumulates and len(op.operands) == 2 and may_fold(op.operands[0]):
+            sums.append(op)
+    for op in sums:
+        if not producer(op.operands[0], "linalg.fill"):
+            with before(op):
+                op.operands[0] = _unfused(op.operands[0])
+
+
+def _reduces(loops: Op) -> bool:
+    return "reduction" in str(loops.attributes["iterator_types"])
+
+
 def _largest(numbers: Value) -> Value:
     """IREE's GPU backends refuse many fused or many-dimensional reductions, but not a plain one."""
     type_ = numbers.type
@@ -126,11 +187,6 @@ def _largest(numbers: Value) -> Value:
             if type_.rank > 1
             else numbers
         )
-        unfused = emit("util.optimization_barrier", flat.type, flat)
-        if not type_.has_static_shape:
-            sizes = (size_of(numbers, dim) for dim in range(type_.rank))
-            count = reduce(partial(arith, "muli"), sizes)
-            unfused = emit("flow.tensor.tie_shape", flat.type, unfused, count)
         lowest = filled([], integer(0, type_.element_type))
-        numbers = generic("i->", [unfused, lowest], partial(arith, "maxsi"))
+        numbers = generic("i->", [_unfused(flat), lowest], partial(arith, "maxsi"))
     return emit("tensor.extract", type_.element_type, numbers)

@@ -10,6 +10,7 @@ from safetensors.numpy import save_file
 
 from pi._base import errors
 from pi._runtime import iree
+from tests.oracle import assert_matches, randint, randn
 from tests.runtime.programs import lower, parse, single_op
 
 needs_iree = pytest.mark.skipif(not iree.is_installed(), reason="IREE is not installed")
@@ -75,3 +76,24 @@ def test_bad_options_are_named():
         iree.compile(parse(SCALE), None, flags="--iree-opt-level=O2")
     with pytest.raises(errors.LoweringError, match="no-such-flag"):
         iree.compile(parse(SCALE), None, flags=["--no-such-flag"])
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_sums_of_terms_that_fold_to_a_constant(dynamic):
+    def case(t, x):
+        everywhere = ~t.zeros_like(x, dtype=t.bool)
+        terms = x * 0 + 1, x + 1 - x, ~x.isnan(), x.float().masked_fill(everywhere, 2)
+        return [term.sum(1) for term in terms]
+
+    assert_matches(case, randint(2, 5), dynamic=dynamic, backend="iree")
+
+
+def test_reflection_padding():
+    def case(t, x):
+        return t.nn.functional.pad(x, (2, 3, 1, 2), "reflect")
+
+    assert_matches(case, randn(2, 4, 9), backend="iree")
+
+
+def test_a_loop_that_carries_tensors_of_several_types():
+    assert_matches(lambda t, x: t.matrix_exp(x), randn(3, 3), backend="iree")

@@ -12,7 +12,8 @@ from pi._lowering.table import LINALG, STABLEHLO, TARGETS, TOSA, Site, rewrite
 
 _EDGE_OPS = [f"aten.{x}_pad{dims}d" for x in ("reflection", "replication") for dims in (1, 2, 3)]
 _CONVERTED = {
-    LINALG: ("aten.reflection_pad1d", "aten.reflection_pad2d", "aten.replication_pad2d"),
+    # Reflections become loops that run backwards, which IREE refuses.
+    LINALG: ("aten.replication_pad2d",),
     TOSA: ("aten.reflection_pad1d", "aten.reflection_pad2d", "aten.replication_pad2d"),
     STABLEHLO: ("aten.reflection_pad1d",),
 }
