@@ -37,10 +37,11 @@ def adapt_to_iree(module: ir.Module) -> None:
     _drop_empty_loops(module)
     _keep_assertions(module)
     _keep_sums_apart(module)
-    _carry_conditions_last(module)
     _narrow_scalars(module)
     expand_math(module)
-    run_passes(module, "func.func(canonicalize)")
+    # IREE miscompiles or crashes on many an `scf.while`, but not on the same loop made of jumps.
+    has_loops = any(name in ops_by_name(module) for name in ("scf.while", "scf.for"))
+    run_passes(module, f"func.func({'convert-scf-to-cf,' * has_loops}canonicalize)")
 
 
 def _narrow_scalars(module: ir.Module) -> None:
@@ -62,21 +63,6 @@ def _drop_empty_loops(module: ir.Module) -> None:
                 for result, initial in zip(op.results, operands[-len(op.results) :], strict=True):
                     result.replace_all_uses_with(initial)
                 op.erase()
-
-
-def _carry_conditions_last(module: ir.Module) -> None:
-    """IREE pairs what a loop's body yields with the loop's results by position, or crashes."""
-    for op in ops_by_name(module)["scf.while"]:
-        test, body = (region.blocks[0] for region in op.regions)
-        if not op.operands or test.arguments[0] != test.operations[-1].operands[0]:
-            continue
-        first = test.arguments[0]
-        first.replace_all_uses_with(test.add_argument(first.type, op.location))
-        test.erase_argument(0)
-        for giver in (op, body.operations[-1]):
-            condition, *others = giver.operands
-            for at, value in enumerate([*others, condition]):
-                giver.operands[at] = value
 
 
 def _keep_assertions(module: ir.Module) -> None:

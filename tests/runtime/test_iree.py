@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
+import pi
 from pi._base import errors
 from pi._runtime import iree
 from tests.oracle import assert_matches, randint, randn
@@ -95,5 +96,17 @@ def test_reflection_padding():
     assert_matches(case, randn(2, 4, 9), backend="iree")
 
 
-def test_a_loop_that_carries_tensors_of_several_types():
-    assert_matches(lambda t, x: t.matrix_exp(x), randn(3, 3), backend="iree")
+def test_loops_that_carry_several_tensors():
+    def swapped(t, x):
+        def step(k, a, b):
+            return k + 1, b + 1, a * 2
+
+        state = t.tensor(0), x, x + 1
+        if t is pi:
+            return pi.while_loop(lambda k, *_: k < 3, step, state)
+        return step(*step(*step(*state)))
+
+    def case(t, x):
+        return swapped(t, x), x.cummax(0), x.masked_fill(x > 0.5, t.nan).nanmedian(1).values
+
+    assert_matches(case, randn(5, 5), dynamic=True, backend="iree")
