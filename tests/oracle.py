@@ -11,6 +11,7 @@ import pi
 from pi._base import dtypes
 from pi._core import deferred
 from tests.comparing import assert_close, dynamic_spec, randint, randn
+from tests.targets import TARGETS, compile_through
 
 __all__ = [
     "assert_close",
@@ -54,7 +55,8 @@ def _compare(model, oracle, args, dynamic, lower, backend, tolerances):
     program = pi.export(model, tuple(map(dynamic_spec, copies) if dynamic else copies))
     for target in lower:
         program.lower(target)
-    actual = program.compile(backend)(*(x for x in copies if isinstance(x, np.ndarray)))
+    compiled = compile_through(program, backend) if backend in TARGETS else program.compile(backend)
+    actual = compiled(*(x for x in copies if isinstance(x, np.ndarray)))
     assert_close(actual, expected, **tolerances)
     assert_close(copies, to_numpy(tensors), **tolerances)  # What was written to the arguments.
     return expected
@@ -63,7 +65,7 @@ def _compare(model, oracle, args, dynamic, lower, backend, tolerances):
 def assert_matches(case, *args, dynamic=False, lower=(), backend="reference", **tolerances):
     """The compiled case gives PyTorch's results. `dynamic` names every size above 1.
 
-    `lower` lists other targets that must accept it.
+    `lower` lists other targets that must accept it. `backend` may be such a target too.
     """
     model, oracle = (lambda *xs: case(pi, *xs)), (lambda *xs: case(torch, *xs))
     _compare(model, oracle, args, dynamic, lower, backend, tolerances)

@@ -25,6 +25,7 @@ from pi._schema import packets, schema_of
 from tests.comparing import Crash, assert_close, dynamic_spec, in_child
 from tests.conformance.recording import Layer, Named, record_op_db
 from tests.conformance.unspecified import specified_part
+from tests.targets import compile_through
 
 CACHE = Path(os.environ.get("PI_CONFORMANCE_CACHE", "build/conformance")) / "op_db"
 OUTCOMES = {
@@ -92,15 +93,14 @@ def _export(samples, mode):
 
 
 def _run(samples, mode):
-    """Each sample's results; None where the mode only lowers."""
+    """Each sample's results."""
     if mode == "deferred":
         results, tensors = [_call(sample, deferred.from_array) for sample in samples], []
         tree = trees.flatten(results, lambda x: isinstance(x, pi.Tensor), tensors)
         return trees.unflatten(tree, [deferred.to_array(tensor) for tensor in tensors])
     program, arrays = _export(samples, mode)
     if mode in ("tosa", "stablehlo"):
-        program.lower(mode)
-        return None
+        return compile_through(program, mode)(*arrays)
     return program.compile("iree" if mode == "iree" else "reference")(*arrays)
 
 
@@ -153,7 +153,7 @@ def _judge(samples, mode):
     outcomes = []
     for at, sample in enumerate(samples):
         try:
-            if results is not None and not invalid:
+            if not invalid:
                 parts = (specified_part(sample, x) for x in (results[at], sample.expected))
                 assert_close(*parts, values=sample.exact)
             outcomes.append(("lax", f"expected {sample.expected}") if invalid else ("pass", ""))

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tests.conformance import end_to_end, expectations, module_db, op_db
+from tests.conformance import end_to_end, expectations, gradients, module_db, op_db
 
 RESULTS = op_db.CACHE.with_name("results")
 
@@ -59,6 +59,15 @@ def all_sweeps(suite_paths):
             f"{op_db.MOST_RUN} at most are run.",
             module_db.entries,
             functools.partial(module_db.failures, most_run=op_db.MOST_RUN),
+        ),
+        Sweep(
+            "gradients",
+            "Gradients of op_db",
+            "The entries are those that PyTorch can differentiate on float32 samples. For a seeded "
+            f"{gradients.MOST_SAMPLES} samples at most, the gradients for a fixed cotangent must "
+            "match PyTorch's on the reference backend.",
+            gradients.entries,
+            gradients.failures,
         ),
     ]
     return {sweep.name: sweep for sweep in sweeps}

@@ -3,19 +3,21 @@
 When torch-mlir mends a fault, the example's test fails, and the rewrite can go.
 """
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import pytest
 
 import pi
 from pi._lowering import rewriter, table
-from tests.comparing import Crash, dynamic_spec, in_child
+from tests.comparing import Crash, in_child
 from tests.oracle import assert_matches
+from tests.targets import CannotRun
 
 
 class Example(NamedTuple):
-    """`case` and `args` are as for `assert_matches`. On TOSA and StableHLO, which nothing here
-    runs, the fault is a refusal or a crash; the rewrite's numbers are checked on linalg."""
+    """`case` and `args` are as for `assert_matches`. Not all TOSA and StableHLO can be run here,
+    so their rewrites' numbers are also checked on linalg."""
 
     rewrite: Any
     case: Any
@@ -25,11 +27,10 @@ class Example(NamedTuple):
     tolerances: dict = {}  # noqa: RUF012
 
     def run(self):
-        if self.target == table.LINALG:
-            assert_matches(self.case, *self.args, dynamic=self.dynamic, **self.tolerances)
-        else:
-            specs = tuple(map(dynamic_spec, self.args)) if self.dynamic else self.args
-            pi.export(lambda *xs: self.case(pi, *xs), specs).lower(self.target)
+        backend = "reference" if self.target == table.LINALG else self.target
+        with suppress(CannotRun):
+            options = {"dynamic": self.dynamic, "backend": backend, **self.tolerances}
+            assert_matches(self.case, *self.args, **options)
 
 
 def all_rewrites():

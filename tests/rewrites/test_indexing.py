@@ -75,6 +75,12 @@ EXAMPLES = [
         lambda t, grad, words: t.ops.aten.embedding_dense_backward(grad, words, 4, 0, True),
         (randn(5, 2), WORDS),
     ),
+    Example(
+        indexing.index_from_the_end,
+        lambda t, x, at: (x[at], x[:, at], x[at[:, None], at]),
+        (randn(3, 4), np.array([-1, 0, -3])),
+        STABLEHLO,
+    ),
     Example(embedding.one_hot, lambda t, words: t.ops.aten.one_hot(words), (WORDS,)),
 ]
 

@@ -24,6 +24,7 @@ EXAMPLES = [
     Example(reductions.long_running_sum, lambda t, x: x.cumsum(0), (TENTHS,)),
     Example(reductions.extremum_of_bytes, lambda t, x: (x.max(), (x > 3).max()), (BYTES,)),
     Example(reductions.index_of_a_nan, lambda t, x: (x.argmax(), x.min(0)), (NANS,)),
+    Example(reductions.index_of_a_nan, lambda t, x: x.max(0), (NANS,), "stablehlo"),
     Example(reductions.truth_of_numbers, lambda t, x: (x.all(), x.any(dim=())), (BYTES,)),
     Example(reductions.any_over_several_dims, lambda t, x: x.any((0, 1)), (X > 1,), TOSA),
     Example(reductions.variance, lambda t, x: t.var_mean(x, 1), (COMPLEX,)),

@@ -10,7 +10,7 @@ from pi._base.symbolic import same
 from pi._core import scalars
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
-from pi._lowering.table import Site, rewrite
+from pi._lowering.table import TOSA, Site, rewrite
 
 
 def _product(x: Tensor, shared: Tensor, grouped: bool) -> Tensor:
@@ -23,10 +23,11 @@ def _product(x: Tensor, shared: Tensor, grouped: bool) -> Tensor:
     return product.reshape(*product.shape[:-3], heads, length, product.shape[-1])
 
 
-def _weights(scores: Tensor) -> Tensor:
+def _weights(scores: Tensor, target: str) -> Tensor:
     """A softmax in which a row that is masked whole gives zeros."""
     peak = aten.amax(scores, [-1], True)
-    is_blank = peak == -math.inf
+    # TOSA's maximum of infinities may be finite.
+    is_blank = (scores == -math.inf).all(-1, True) if target == TOSA else peak == -math.inf
     powers = aten.exp(scores - aten.masked_fill(peak, is_blank, 0.0))
     return powers / aten.masked_fill(aten.sum(powers, [-1], True), is_blank, 1.0)
 
@@ -61,7 +62,7 @@ def attention_spelt_out(
         rows, columns = (aten.arange(size) for size in scores.shape[-2:])
         scores = aten.masked_fill(scores, columns > rows.unsqueeze(1), -math.inf)
 
-    weights = _weights(scores)
+    weights = _weights(scores, site.target)
     if dropout_p > 0:
         weights = aten.dropout(weights, dropout_p, True)
     return _product(weights, value.to(wide), enable_gqa).to(query.dtype)

@@ -10,7 +10,7 @@ from pi._base.symbolic import Symbolic, SymFloat, SymInt, sym_int, sym_max
 from pi._core import deferred, scalars
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
-from pi._lowering.table import LINALG, TARGETS, Site, rewrite
+from pi._lowering.table import LINALG, TARGETS, TOSA, Site, rewrite
 
 _PLACEMENT = ("layout", "device", "pin_memory", "memory_format")
 
@@ -91,6 +91,14 @@ def conversion_in_steps(site: Site, self: Tensor, dtype: dtypes.dtype, *_: Any) 
     if all(kind.is_floating_point and kind.itemsize == 1 for kind in (source, dtype)):
         return self.float().to(dtype)
     return None
+
+
+@rewrite("aten.to.dtype", targets=[TOSA], priority=2)
+def conversion_of_uint8(site: Site, self: Tensor, dtype: dtypes.dtype, *_: Any) -> Tensor | None:
+    """TOSA's integers are all signed, so 200 widens to -56."""
+    if self.dtype is not dtypes.uint8 or dtype in (dtypes.bool, dtypes.int8, dtypes.uint8):
+        return None
+    return (self.to(dtypes.int8).int() & 255).to(dtype)
 
 
 def _precomputed(site: Site) -> Tensor | None:

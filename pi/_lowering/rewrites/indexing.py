@@ -14,7 +14,7 @@ from pi._infer.branching import explore
 from pi._infer.rules.indexing import selection
 from pi._lowering.rewrites.empty import is_empty
 from pi._lowering.rewrites.masks import Indices, has_mask, truth, without_masks
-from pi._lowering.table import LINALG, TARGETS, Site, rewrite
+from pi._lowering.table import LINALG, STABLEHLO, TARGETS, Site, rewrite
 
 _SCATTERS = ("aten.scatter.src", "aten.scatter_add", "aten.scatter_reduce.two")
 _PUT = "aten.index_put.hacked_twin"
@@ -149,6 +149,14 @@ def index_by_int32(site: Site, self: Tensor, indices: Indices) -> Any:
     if not any(index is not None and index.dtype is dtypes.int32 for index in indices):
         return None
     return site.again(self, [x if x is None else aten.to.dtype(x, dtypes.int64) for x in indices])
+
+
+@rewrite("aten.index.Tensor_hacked_twin", targets=[STABLEHLO])
+def index_from_the_end(site: Site, self: Tensor, indices: Sequence[Tensor]) -> Tensor:
+    """A negative index picks the first element."""
+    flat, position = _merged(self, 0, indices)
+    picked = aten.index_select(flat, 0, aten.flatten(position))
+    return picked if position.ndim == 1 else aten.reshape(picked, site.result.shape)
 
 
 def _from_the_front(index: Tensor, size: IntLike) -> Tensor:

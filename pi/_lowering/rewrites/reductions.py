@@ -170,7 +170,7 @@ def extremum_of_bytes(site: Site, self: Tensor, *_: Any) -> Any:
     )
 
 
-@rewrite("aten.max.dim", "aten.min.dim", targets=(LINALG,))
+@rewrite("aten.max.dim", "aten.min.dim", targets=(LINALG, STABLEHLO))
 def index_of_a_nan(site: Site, self: Tensor, dim: int, keepdim: bool) -> Any:
     """The value is the NaN, but the index is that of the best number."""
     if not (self.dtype.is_floating_point and is_used(site, 1)):
