@@ -46,8 +46,6 @@ _TARGETS = {
     "metal": _Target("metal", ("--iree-hal-target-device=metal",)),
 }
 _FLAGS = ("--iree-input-demote-f64-to-f32=false", "--mlir-print-op-on-diagnostic=false")
-# Where several loops share a kernel, specialising it for its callers gives wrong results.
-_LOOP_FLAGS = ("--iree-scheduling-optimize-bindings=false",)
 
 
 def is_installed() -> bool:
@@ -76,10 +74,9 @@ def compile(
         expand_attention(module)
         insert_guards(module)
         adapt_to_iree(module)
-        ops = ops_by_name(module)
-        messages = {op.attributes["msg"].value for op in ops["cf.assert"]}
+        messages = {op.attributes["msg"].value for op in ops_by_name(module)["cf.assert"]}
         overridden = {flag.partition("=")[0] for flag in flags}
-        defaults = (*_TARGETS[target].flags, *_FLAGS, *(_LOOP_FLAGS if ops["cf.cond_br"] else ()))
+        defaults = (*_TARGETS[target].flags, *_FLAGS)
         kept = [flag for flag in defaults if flag.partition("=")[0] not in overridden]
         binary = compile_module(module, [*kept, *flags], timeout)
     return IreeExecutable(binary, target, interface, messages, parameters or {})

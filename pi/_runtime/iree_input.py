@@ -39,9 +39,12 @@ def adapt_to_iree(module: ir.Module) -> None:
     _keep_sums_apart(module)
     _narrow_scalars(module)
     expand_math(module)
-    # IREE miscompiles or crashes on many an `scf.while`, but not on the same loop made of jumps.
-    has_loops = any(name in ops_by_name(module) for name in ("scf.while", "scf.for"))
-    run_passes(module, f"func.func({'convert-scf-to-cf,' * has_loops}canonicalize)")
+    ops = ops_by_name(module)
+    for loop in ops["scf.while"]:
+        _pin_carried_tensors(loop)
+    # IREE crashes on many an `scf.while`, but not on the same loop made of jumps.
+    to_jumps = "convert-scf-to-cf," if ops["scf.while"] else ""
+    run_passes(module, f"func.func({to_jumps}canonicalize)")
 
 
 def _narrow_scalars(module: ir.Module) -> None:
@@ -116,12 +119,39 @@ def _check_ahead(loops: Op) -> None:
         require(compare("ne", failed, integer(number, word)), message)
 
 
+def _dynamic_sizes(tensor: Value) -> list[Value]:
+    type_ = tensor.type
+    return [size_of(tensor, dim) for dim in range(type_.rank) if type_.is_dynamic_dim(dim)]
+
+
 def _unfused(tensor: Value) -> Value:
     """The same tensor, whose producer IREE does not fuse into its users."""
-    type_ = tensor.type
-    sizes = [size_of(tensor, dim) for dim in range(type_.rank) if type_.is_dynamic_dim(dim)]
-    hidden = emit("util.optimization_barrier", type_, tensor)
-    return emit("flow.tensor.tie_shape", type_, hidden, *sizes) if sizes else hidden
+    sizes, hidden = _dynamic_sizes(tensor), emit("util.optimization_barrier", tensor.type, tensor)
+    return emit("flow.tensor.tie_shape", tensor.type, hidden, *sizes) if sizes else hidden
+
+
+def _pin_carried_tensors(loop: Op) -> None:
+    """IREE mixes up the sizes and offsets that it carries beside a loop's tensors.
+
+    So each tensor is carried as a whole buffer, and keeps the sizes that it had before the loop.
+    """
+    test, body = (region.blocks[0] for region in loop.regions)
+    initials = dict(zip(test.arguments, loop.operands, strict=True))
+    _, *forwarded = test.operations[-1].operands
+    for value, inside, after in zip(forwarded, body.arguments, loop.results, strict=True):
+        if value in initials and isinstance(value.type, ir.RankedTensorType):
+            with before(loop):
+                sizes = _dynamic_sizes(initials[value])
+            points = ir.InsertionPoint.at_block_begin(body), ir.InsertionPoint.after(loop)
+            for tensor, point in zip((inside, after), points, strict=True) if sizes else ():
+                with point, loop.location:
+                    tied = emit("flow.tensor.tie_shape", tensor.type, tensor, *sizes)
+                tensor.replace_all_uses_except(tied, tied.owner.operation)
+    for op in (loop, body.operations[-1]):
+        with before(op):
+            for at, value in enumerate(op.operands):
+                if isinstance(value.type, ir.RankedTensorType):
+                    op.operands[at] = _unfused(value)
 
 
 def _keep_sums_apart(module: ir.Module) -> None:

@@ -101,6 +101,7 @@ EXAMPLES = [
     ),
     aten(sampling.grid_sampler, "grid_sampler", IMAGE, randn(2, 3, 3, 2), 2, 2, False),
     aten(sampling.channel_shuffle, "channel_shuffle", randn(2, 6, 2), 3, target=STABLEHLO),
+    aten(sampling.channel_shuffle, "channel_shuffle", randn(2, 6, 4), 3, dynamic=True),
 ]
 
 

@@ -110,3 +110,10 @@ def test_loops_that_carry_several_tensors():
         return swapped(t, x), x.cummax(0), x.masked_fill(x > 0.5, t.nan).nanmedian(1).values
 
     assert_matches(case, randn(5, 5), dynamic=True, backend="iree")
+
+
+def test_several_loops_over_the_same_sizes():
+    def case(t, x, y):
+        return x.mode(1, True).values, y.msort()
+
+    assert_matches(case, randn(5, 5, 5), randn(5, 10, 5), dynamic=True, backend="iree")

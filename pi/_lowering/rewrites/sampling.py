@@ -10,7 +10,7 @@ from pi._base.symbolic import same, surely
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._functions.neural import resampling
-from pi._lowering.table import LINALG, STABLEHLO, TOSA, Site, rewrite
+from pi._lowering.table import LINALG, STABLEHLO, TARGETS, TOSA, Site, rewrite
 
 _EXACT_FACTORS = (1, 2, 4, 8, 16, 32)
 
@@ -91,7 +91,9 @@ def grid_sampler(
     return resampling.sample(input, grid, *modes, align_corners)
 
 
-@rewrite("aten.channel_shuffle", targets=[STABLEHLO])
-def channel_shuffle(site: Site, self: Tensor, groups: int) -> Tensor:
-    """The decomposition splits a dim with an op whose conversion exchanges the two sizes."""
+@rewrite("aten.channel_shuffle", targets=TARGETS)
+def channel_shuffle(site: Site, self: Tensor, groups: int) -> Tensor | None:
+    """The decomposition exchanges two sizes for StableHLO, and where the channels are dynamic."""
+    if site.target != STABLEHLO and isinstance(self.shape[1], int):
+        return None
     return self.unflatten(1, (groups, self.shape[1] // groups)).transpose(1, 2).flatten(1, 2)
