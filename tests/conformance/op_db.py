@@ -25,7 +25,7 @@ from pi._schema import packets, schema_of
 from tests.comparing import Crash, assert_close, dynamic_spec, in_child
 from tests.conformance.recording import Layer, Named, record_op_db
 from tests.conformance.unspecified import specified_part
-from tests.targets import compile_through
+from tests.targets import CannotRun, compile_through
 
 CACHE = Path(os.environ.get("PI_CONFORMANCE_CACHE", "build/conformance")) / "op_db"
 OUTCOMES = {
@@ -148,7 +148,8 @@ def _judge(samples, mode):
     except Exception as error:
         if invalid and isinstance(error, pi.Error) and not isinstance(error, pi.LoweringError):
             return [("pass", "")]  # Its fault lies in its data, and is caught at run time.
-        outcome = "lax" if invalid else "unlowered" if isinstance(error, pi.Error) else "error"
+        is_clean = isinstance(error, (pi.Error, CannotRun))
+        outcome = "lax" if invalid else "unlowered" if is_clean else "error"
         return [(outcome, repr(error))] if len(samples) == 1 else None
     outcomes = []
     for at, sample in enumerate(samples):
