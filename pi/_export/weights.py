@@ -29,7 +29,9 @@ class Weights:
         self._taken = set(reserved)
         self._symbols: dict[_C.Cell, str] = {}
         self._literals: dict[_C.Cell, ir.Attribute] = {}
-        self._loads: list[tuple[Trace, _C.Cell, object]] = []  # With the SSA value's capsule.
+        # When each load's trace started, its cell, and its SSA value's capsule. To hold the trace
+        # would make a cycle, and a dropped program's memory would wait for the collector.
+        self._loads: list[tuple[int, _C.Cell, object]] = []
         self._undeclared: list[tuple[str, str, TensorMeta]] = []  # Symbol, name and type.
         self._observed: set[_C.Cell] = set()
         self._state: dict[_C.Cell, None] = {}
@@ -57,7 +59,7 @@ class Weights:
                 self._literals[cell] = literals.elements(array, cell.meta, self._context, name)
             named = {"pi.name": ir.StringAttr.get(names[0], self._context)} if names else {}
             loaded = trace.literal(self._literals[cell], cell.meta, **named)
-        self._loads.append((trace, cell, _C.capsule(loaded._cell)))
+        self._loads.append((trace.started, cell, _C.capsule(loaded._cell)))
         return loaded
 
     def declare_externals(self, trace: Trace) -> None:
@@ -71,7 +73,7 @@ class Weights:
         trace.declare_externals(self._body, self.first_function, externals)
 
     def forget(self, trace: Trace) -> None:
-        self._loads = [load for load in self._loads if load[0] is not trace]
+        self._loads = [load for load in self._loads if load[0] != trace.started]
 
     def observe(self, cell: _C.Cell, what: str) -> None:
         for source in (cell, cell.root or cell):

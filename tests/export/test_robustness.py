@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -140,3 +141,18 @@ def test_a_converted_value_keeps_its_module_alive():
         value = (ones(2) + 1).to_mlir()
     gc.collect()
     assert "torch.aten.add" in str(value)
+
+
+def test_a_dropped_program_is_freed_without_the_collector():
+    model, traces = small_model().eval(), []
+
+    def forward(x):
+        traces.append(weakref.ref(x._cell.trace))
+        return model(x)
+
+    gc.disable()
+    try:
+        pi.export(forward, (X,), weights="external")
+        assert traces[0]() is None
+    finally:
+        gc.enable()
