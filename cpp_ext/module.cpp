@@ -44,6 +44,18 @@ py::object shortcut(py::handle direct, py::handle general) {
   return owned(PyInstanceMethod_New(function.ptr()));
 }
 
+/// Whether two dicts are sure to hold the very same values, in order.
+bool sameValues(py::handle a, py::handle b) {
+  if (!PyDict_Check(a.ptr()) || !PyDict_Check(b.ptr()) ||
+      PyDict_Size(a.ptr()) != PyDict_Size(b.ptr()))
+    return false;
+  PyObject *ours, *theirs;
+  for (Py_ssize_t i = 0, j = 0; PyDict_Next(a.ptr(), &i, nullptr, &ours);)
+    if (!PyDict_Next(b.ptr(), &j, nullptr, &theirs) || ours != theirs)
+      return false;
+  return true;
+}
+
 /// An argument as its caster would have it, or NotImplemented.
 py::object check(py::handle source, const std::string &kind, unsigned form) {
   Argument argument{{}, kindNamed(kind), form};
@@ -68,6 +80,7 @@ PYBIND11_MODULE(_C, module) {
   module.def("connect", [](py::handle python) { hooks.connect(python); });
   module.def("bind", &bindWrappers);
   module.def("shortcut", &shortcut);
+  module.def("same_values", &sameValues);
   module.def("check", &check);
   module.def("clear_inference_cache", &clearInferenceCache);
 }

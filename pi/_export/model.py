@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from operator import is_
+from operator import itemgetter
 from typing import Any
 
 from pi._core import _C
 from pi._core.tensor import Tensor
 
-_TABLES = ("_parameters", "_buffers", "_modules")
+_tables = itemgetter("_parameters", "_buffers", "_modules")
 
 
 def _is_module(value: object) -> bool:
@@ -50,28 +50,30 @@ class Survey:
         # Parameters and persistent buffers, each with all of its names.
         self.weights: dict[_C.Cell, list[str]] = {}
         self.has_lazy_modules = False
-        self._modules: list[tuple[str, dict[str, Any], dict[str, Any], list[Any]]] = []
+        self._modules: list[tuple[str, dict[str, Any], dict[str, Any], tuple[Any, ...]]] = []
         for prefix, root in _roots(model).items():
             self._visit(root, prefix, ())
 
     def _visit(self, module: Any, path: str, ancestors: tuple[int, ...]) -> None:
-        members, prefix = vars(module), f"{path}." if path else ""
-        if id(module) not in self.paths:
-            self.paths[id(module)] = path
-            tables = [members[table].copy() for table in _TABLES]
+        members, key, prefix = module.__dict__, id(module), f"{path}." if path else ""
+        parameters, buffers, children = _tables(members)
+        if key not in self.paths:
+            self.paths[key] = path
             if "_initialize_hook" in members:  # What its first call makes of it must stay.
                 self.has_lazy_modules = True
             else:
+                tables = parameters.copy(), buffers.copy(), children.copy()
                 self._modules.append((prefix, members, members.copy(), tables))
-        transient = members["_non_persistent_buffers_set"]
-        for table in ("_parameters", "_buffers"):
-            for name, tensor in members[table].items():
+        if parameters or buffers:
+            transient = members["_non_persistent_buffers_set"]
+            for name, tensor in (*parameters.items(), *buffers.items()):
                 if tensor is not None and name not in transient:
                     self.weights.setdefault(tensor._cell, []).append(prefix + name)
-        ancestors = (*ancestors, id(module))
-        for name, child in members["_modules"].items():
-            if child is not None and id(child) not in ancestors:
-                self._visit(child, prefix + name, ancestors)
+        if children:
+            ancestors = (*ancestors, key)
+            for name, child in children.items():
+                if child is not None and id(child) not in ancestors:
+                    self._visit(child, prefix + name, ancestors)
 
     def name_of(self, cell: _C.Cell) -> str | None:
         if cell in self.weights:
@@ -93,14 +95,14 @@ class Survey:
     def restore(self) -> None:
         """Undoes whatever `forward` assigned. Only what changed is written, for other threads."""
         for _, members, saved, tables in self._modules:
-            _restore(members, saved)
-            for name, table in zip(_TABLES, tables, strict=True):
-                if table or members[name]:
-                    _restore(members[name], table)
+            if not _C.same_values(members, saved):
+                _restore(members, saved)
+            for table, copy in zip(_tables(members), tables, strict=False):
+                if (table or copy) and not _C.same_values(table, copy):
+                    _restore(table, copy)
 
 
 def _restore(table: dict[str, Any], saved: dict[str, Any]) -> None:
-    if len(table) != len(saved) or not all(map(is_, table.values(), saved.values())):
-        for name in table.keys() - saved.keys():
-            table.pop(name, None)
-        table.update(saved)
+    for name in table.keys() - saved.keys():
+        table.pop(name, None)
+    table.update(saved)

@@ -100,10 +100,15 @@ def store(signature: Signature, module: ir.Module) -> None:
         "format": FORMAT,
         "entry_points": {name: entry._asdict() for name, entry in signature.entry_points.items()},
         "dims": {name: [dim.min, dim.max] for name, dim in signature.dims.items()},
-        "parameters": list(signature.parameters.values()),
+        "parameters": [
+            (name, shape, dtype._name, kind)
+            for name, shape, dtype, kind in signature.parameters.values()
+        ],
         "aliases": signature.aliases,
     }
-    text = json.dumps(document, separators=(",", ":"), default=_describe_constant)
+    text = json.dumps(
+        document, separators=(",", ":"), check_circular=False, default=_describe_constant
+    )
     module.operation.attributes[_ATTRIBUTE] = ir.StringAttr.get(text, module.context)
 
 
