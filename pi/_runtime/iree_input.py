@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import string
 from functools import cache, partial
 
 from torch_mlir import ir
@@ -130,12 +131,27 @@ def _unfused(tensor: Value) -> Value:
     return emit("flow.tensor.tie_shape", tensor.type, hidden, *sizes) if sizes else hidden
 
 
+def _copied(tensor: Value) -> Value:
+    """A copy that IREE cannot elide, since it does not see that the condition holds."""
+    dims = [(tensor, dim) for dim in range(tensor.type.rank)]
+    holds = _unfused(filled([], integer(1, ir.IntegerType.get_signless(1))))
+    loops = string.ascii_letters[: len(dims)]
+    operands = [holds, tensor, empty(dims, tensor.type.element_type)]
+    return generic(f",{loops}->{loops}", operands, partial(arith, "select"))
+
+
 def _pin_carried_tensors(loop: Op) -> None:
     """IREE mixes up the sizes and offsets that it carries beside a loop's tensors.
 
     So each tensor is carried as a whole buffer, and keeps the sizes that it had before the loop.
+    One that the body only hands on is copied, or else the loop may never end.
     """
     test, body = (region.blocks[0] for region in loop.regions)
+    end = body.operations[-1]
+    for at, value in enumerate(end.operands):
+        if value in list(body.arguments) and isinstance(value.type, ir.RankedTensorType):
+            with before(end):
+                end.operands[at] = _copied(value)
     initials = dict(zip(test.arguments, loop.operands, strict=True))
     _, *forwarded = test.operations[-1].operands
     for value, inside, after in zip(forwarded, body.arguments, loop.results, strict=True):
@@ -147,7 +163,7 @@ def _pin_carried_tensors(loop: Op) -> None:
                 with point, loop.location:
                     tied = emit("flow.tensor.tie_shape", tensor.type, tensor, *sizes)
                 tensor.replace_all_uses_except(tied, tied.owner.operation)
-    for op in (loop, body.operations[-1]):
+    for op in (loop, end):
         with before(op):
             for at, value in enumerate(op.operands):
                 if isinstance(value.type, ir.RankedTensorType):

@@ -117,3 +117,14 @@ def test_several_loops_over_the_same_sizes():
         return x.mode(1, True).values, y.msort()
 
     assert_matches(case, randn(5, 5, 5), randn(5, 10, 5), dynamic=True, backend="iree")
+
+
+def test_a_loop_that_hands_a_tensor_on_unchanged_ends():
+    """A hang cannot be interrupted, so this runs in a process of its own."""
+    source = """
+from tests.oracle import assert_matches, randn
+case = lambda t, x, n: t.special.chebyshev_polynomial_u(x, n.abs() * 2)
+assert_matches(case, randn(10, 1, 5) / 3, randn(10, 5), dynamic=True, backend="iree")
+"""
+    root = Path(__file__).parents[2]
+    subprocess.run([sys.executable, "-c", source], cwd=root, check=True, timeout=300)
