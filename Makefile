@@ -69,13 +69,14 @@ smoke: wheel
 	PYTHON=$(BIN)/python tests/smoke/run $(WHEEL_DIR)/*.whl
 
 # The sanitizer must load before Python does. Python's own allocator would hide its objects from it.
+# It also holds freed memory back, so the tests that measure the process's size are left out.
 ASAN_TESTS := tests/core tests/export/test_programs.py tests/export/test_control_flow.py \
 	tests/export/test_robustness.py tests/runtime/test_backends.py
 asan:
 	$(MAKE) dev BUILD_SETTINGS="-C build-dir=build/asan/cmake -C cmake.define.PI_ASAN=ON"
 	PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 		LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
-		$(BIN)/python -m pytest -q $(ASAN_TESTS) -k 'not iree and not grow_memory'
+		$(BIN)/python -m pytest -q $(ASAN_TESTS) -k 'not (iree or grow_memory or leak_nothing)'
 
 # The test of `python -m codegen --td` runs llvm-tblgen.
 tblgen:
