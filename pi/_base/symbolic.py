@@ -363,7 +363,7 @@ def surely(condition: BoolLike) -> bool:
 def same(a: Any, b: Any) -> bool:
     """Whether two sizes, or two sequences of sizes, are sure to be equal."""
     if isinstance(a, (tuple, list)):
-        return len(a) == len(b) and all(map(same, a, b))
+        return a is b or (len(a) == len(b) and all(map(same, a, b)))
     return surely(a == b)
 
 

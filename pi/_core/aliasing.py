@@ -131,8 +131,6 @@ def typed_as(values: Tensor, target: Tensor) -> Tensor:
 
 def assign(target: Tensor, result: Tensor, op: str) -> Tensor:
     """Stores an op's result as an in-place op does: it may be narrowed, but not reshaped."""
-    if result._cell.meta is target._cell.meta and result._cell.meta.is_contiguous:
-        return write_uniform(target, result)  # None of what follows can apply.
     if not same(result.shape, target.shape) and not _equal_at_run_time(result, target):
         raise errors.ShapeError(
             f"{op}: the result has shape {shape_text(result.shape)}, "

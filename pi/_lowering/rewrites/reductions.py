@@ -34,10 +34,7 @@ def is_used(site: Site, result: int) -> bool:
 
 def _over(site: Site) -> tuple[Dims, bool]:
     """The `dim` and `keepdim` of a reduction, whichever overload it is."""
-    named = {
-        p.name: x for p, x in zip(site.call.schema.parameters, site.call.operands, strict=True)
-    }
-    return named.get("dim"), named.get("keepdim", False)
+    return site.call.argument("dim"), site.call.argument("keepdim", False)
 
 
 @rewrite(
