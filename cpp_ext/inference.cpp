@@ -81,7 +81,7 @@ std::shared_ptr<Outcome> unpack(py::object object) {
                                 differentiable && meta.attr("differentiable").cast<bool>()});
   outcome->isList = flag("is_list");
   outcome->aliases = flag("aliases");
-  outcome->hasChecks = flag("checks");
+  outcome->hasChecks = flag("checks") || flag("is_doubtful_copy");
   outcome->isFresh = flag("is_fresh");
   outcome->object = std::move(object);
   return outcome;

@@ -21,7 +21,7 @@ struct Outcome {
   std::vector<Result> results;
   bool isList;     ///< The op has one result, a list that is unpacked into `results`.
   bool aliases;    ///< The results are views of the first operand.
-  bool hasChecks;  ///< Some conditions on sizes can only be checked at run time.
+  bool hasChecks;  ///< The trace must check sizes at run time, or watch a doubtful copy.
   bool isFresh;    ///< Some sizes depend on the data, so each call has its own.
   py::list pinned; ///< Objects whose addresses are part of the cache key.
 };

@@ -250,7 +250,8 @@ class _Writer:
         if entry.in_place_of and "rebinding" in row.forms:
             call = f"{late('pi._core.aliasing')}.rebind({positional[0]}, {call})"
         elif entry.in_place_of:
-            update = "update_unordered" if "unordered" in row.forms else "update"
+            manners = [form for form in ("unordered", "unrecorded") if form in row.forms]
+            update = "_".join(["update", *manners])
             operands = ", ".join([*positional, *keywords])
             call = f"{late('pi._core.results')}.{update}({entry.name!r}, {call}, {operands})"
         return [*lines, call if "setter" in row.forms else f"return {call}"]

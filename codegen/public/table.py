@@ -21,8 +21,8 @@ NAMESPACES = {
     "special": "pi.special",
 }
 _FORMS = frozenset(
-    "function method function_ method_ unordered rebinding out exact_out spread with_indices "
-    "property setter static operator reflected shortcut".split()
+    "function method function_ method_ unordered unrecorded rebinding out exact_out spread "
+    "with_indices property setter static operator reflected shortcut".split()
 )
 
 

@@ -23,11 +23,16 @@ def is_internal(filename: str) -> bool:
     return filename.startswith("<frozen ") or filename.endswith(os.sep + "contextlib.py")
 
 
-def user_line() -> tuple[str, int] | None:
-    """The innermost file and line on the stack that is not pi's."""
+def user_frame() -> FrameType | None:
+    """The innermost frame on the stack that is not pi's."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and is_internal(frame.f_code.co_filename):
         frame = frame.f_back
+    return frame
+
+
+def user_line() -> tuple[str, int] | None:
+    frame = user_frame()
     return None if frame is None else (frame.f_code.co_filename, frame.f_lineno)
 
 
@@ -37,6 +42,12 @@ def warn(message: str) -> None:
     while frame.f_back is not None and is_internal(frame.f_code.co_filename):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, stacklevel=level)
+
+
+def warn_at(line: tuple[str, int] | None, message: str) -> None:
+    """Warns at a file's line that has run earlier."""
+    file, number = line or ("<unknown>", 0)
+    warnings.warn_explicit(message, UserWarning, file, number)
 
 
 class Error(Exception):

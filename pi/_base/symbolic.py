@@ -9,7 +9,6 @@ from __future__ import annotations
 import itertools
 import math
 import numbers
-import opcode
 import operator
 import sys
 import threading
@@ -18,7 +17,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias
 
-from pi._base import errors, polynomials
+from pi._base import errors, misreadings, polynomials
 from pi._base.polynomials import Polynomial
 
 if TYPE_CHECKING:
@@ -31,7 +30,6 @@ _interned: weakref.WeakValueDictionary[Polynomial, SymInt] = weakref.WeakValueDi
 _interning = threading.Lock()
 _serials = itertools.count()
 _LONGEST_SIZE = 256
-_LOOK_UPS = (opcode.opmap["CONTAINS_OP"], opcode.opmap.get("BINARY_SUBSCR"))
 
 
 class Decider(threading.local):
@@ -57,17 +55,8 @@ class Symbolic:
         raise NotImplementedError
 
     def __hash__(self) -> int:
-        self._refuse_as_key()
+        misreadings.check_key(self, sys._getframe(1), is_size=False)
         return id(self)
-
-    def _refuse_as_key(self) -> None:
-        """`in` and `[]` would find a symbol in no set or dict, whatever its value."""
-        frame = sys._getframe(2)
-        code, module = frame.f_code, frame.f_globals.get("__name__")
-        if errors.is_internal(code.co_filename) or module in sys.stdlib_module_names:
-            return
-        if code.co_code[frame.f_lasti] in _LOOK_UPS:
-            self._refuse("a key", "compare it with each key")
 
     def __deepcopy__(self, memo: object) -> Symbolic:
         return self
@@ -103,7 +92,10 @@ def _operator(op: str, reflected: bool = False) -> Callable[[Symbolic, object], 
             if not isinstance(other, numbers.Real):
                 return NotImplemented
             other = int(other) if isinstance(other, numbers.Integral) else float(other)
-        return apply(op, other, self) if reflected else apply(op, self, other)
+        result = apply(op, other, self) if reflected else apply(op, self, other)
+        if type(result) is SymBool:
+            misreadings.note_condition(sys._getframe(1))
+        return result
 
     return method
 
@@ -171,9 +163,16 @@ class SymInt(SymNumber):
     _is_from_data: bool
 
     def __hash__(self) -> int:
-        if self._is_from_data:
-            self._refuse_as_key()
+        if self._is_from_data or misreadings.suspicions.get() is not None:
+            misreadings.check_key(self, sys._getframe(1), is_size=not self._is_from_data)
         return id(self)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """A dynamic size is no int, so that a model can tell it from a static one."""
+        if not self._is_from_data:
+            return SymInt
+        return misreadings.class_shown_to(sys._getframe(1), SymInt, int)
 
     def __repr__(self) -> str:
         return polynomials.text(self._polynomial)
@@ -239,12 +238,20 @@ class SymFloat(_Tree, SymNumber):
     __module__ = "pi"
     __slots__ = ("_op", "_operands")
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return misreadings.class_shown_to(sys._getframe(1), SymFloat, float)
+
 
 class SymBool(_Tree, _Arithmetic):
     """A condition that the declared bounds do not decide. In arithmetic it is 0 or 1."""
 
     __module__ = "pi"
     __slots__ = ("_op", "_operands")
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return misreadings.class_shown_to(sys._getframe(1), SymBool, bool)
 
     def __and__(self, other: BoolLike) -> BoolLike:
         if isinstance(other, bool):

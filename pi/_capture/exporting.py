@@ -24,6 +24,7 @@ from pi._program.signature import Signature
 from pi.nn._module import Module
 
 if TYPE_CHECKING:
+    from pi._base.misreadings import Suspicion
     from pi._capture.carrying import Plan
     from pi._capture.flow.conversion import Conversion
     from pi._capture.outline import Outliner
@@ -58,26 +59,44 @@ def export(
     if classes := _module_classes(outline):
         entries = {key: entry._replace(outline=classes) for key, entry in entries.items()}
     sizes = specs.Sizes.of(spec for entry in entries.values() for spec in entry.specs)
+    return _export_with_control_flow(model, entries, sizes, weights)
+
+
+def _export_with_control_flow(
+    model: object, entries: dict[str, Entry], sizes: specs.Sizes, mode: str
+) -> Program:
+    """Traces again for as long as that shows more functions to convert."""
     conversion: Conversion | None = None
+    # A program whose trace was only suspected, which serves if the conversion fails.
+    suspect: tuple[Program, list[Suspicion]] | None = None
     while True:
-        with refusals.noting() as noted:
+        with refusals.noting() as noted, refusals.suspecting() as suspicions:
             try:
-                outcome: Program | Exception = _export(model, entries, sizes, weights)
+                outcome: Program | Exception = _export(model, entries, sizes, mode)
             except Exception as error:
                 outcome = error
             if isinstance(outcome, errors.TraceError) and conversion is None and sizes.dims:
-                outcome = _if_all_ways_agree(model, entries, sizes, weights, noted) or outcome
-            if requests := refusals.requests_for_values(noted):
+                outcome = _if_all_ways_agree(model, entries, sizes, mode, noted) or outcome
+            if (requests := refusals.requests_for_values(noted)) or suspicions:
                 from pi._capture.flow.conversion import Conversion
 
                 conversion = conversion or Conversion()
-                if conversion.learn_from(requests):
+                if conversion.learn_from(requests, suspicions):
+                    if isinstance(outcome, Program) and not requests:
+                        suspect = outcome, list(suspicions)
                     entries = {key: x._replace(redirect=conversion) for key, x in entries.items()}
                     continue
-            if isinstance(outcome, Exception):
+            if isinstance(outcome, Program):
+                refusals.warn_of_swallowed(noted)
+                if conversion is not None:
+                    conversion.warn_of_unconverted(suspicions)
+                return outcome
+            if suspect is None:
                 raise outcome
-            refusals.warn_of_swallowed(noted)
-            return outcome
+            program, unresolved = suspect
+            for suspicion in unresolved:
+                refusals.warn_of_suspicion(suspicion, f"that raises: {outcome}")
+            return program
 
 
 def _module_classes(outline: object) -> tuple[type, ...]:

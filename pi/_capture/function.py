@@ -14,6 +14,7 @@ from pi._capture import dataflow
 from pi._capture.memory import fits
 from pi._capture.weights import Weights
 from pi._core import _C, aliasing, scalars
+from pi._core.shared_arrays import SharedArray
 from pi._core.tensor import Tensor
 from pi._core.trace import Trace
 from pi._core.value import ScalarValue
@@ -56,6 +57,7 @@ class FunctionTrace(Trace):
         self._weights = weights
         self._ports = [port for port, _ in inputs]
         self._checks: list[tuple[object, str]] = []
+        self._shared_arrays: dict[_C.Cell, SharedArray] = {}  # By the tensor's cell here.
         self._rebound: list[tuple[Tensor, _C.Cell]] = []
         self.arguments = [self.add_argument(port.name, meta) for port, meta in inputs]
         for argument in self.arguments:
@@ -70,7 +72,15 @@ class FunctionTrace(Trace):
         return view not in weights or view.root in weights or view.root in self._weights.shared
 
     def load(self, cell: _C.Cell, contents: _C.Cell) -> Tensor:
-        return self._weights.load(self, cell, contents)
+        loaded = self._weights.load(self, cell, contents)
+        if contents.recipe[0].is_shared and cell not in self._weights.survey.weights:
+            self._shared_arrays[loaded._cell] = SharedArray(contents)
+        return loaded
+
+    def check_writable(self, root: _C.Cell) -> None:
+        super().check_writable(root)
+        if root in self._shared_arrays:
+            self._shared_arrays[root].warn_of_write()
 
     def ignores(self, root: _C.Cell) -> bool:
         return super().ignores(root) and not self._outlives(root)
@@ -96,7 +106,7 @@ class FunctionTrace(Trace):
     def close(self) -> None:
         super().close()
         self._undo_rebinding()
-        self.arguments, self._argument_cells = [], []
+        self.arguments, self._argument_cells, self._shared_arrays = [], [], {}
 
     def _undo_rebinding(self) -> None:
         while self._rebound:
@@ -138,6 +148,8 @@ class FunctionTrace(Trace):
         arguments = zip(self._ports, self._argument_cells, strict=True)
         written = {port.name: Tensor._of(cell) for port, cell in arguments if cell.version}
         self._undo_rebinding()
+        for shared in self._shared_arrays.values():
+            shared.warn_if_changed()
         return Outcome(tree, results, written, stored)
 
     def finish(self, arguments: trees.Tree, outcome: Outcome) -> EntryPoint:

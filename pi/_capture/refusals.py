@@ -1,12 +1,13 @@
-"""The refusals that were made during an export, whether or not the model caught them."""
+"""The refusals that were made during an export, caught or not, and the lines under suspicion."""
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, ValuesView
 from contextlib import contextmanager
+from types import CodeType
 
 from pi._base import errors
+from pi._base.misreadings import Suspicion, suspicions
 
 
 @contextmanager
@@ -31,13 +32,30 @@ def warn_of_swallowed(noted: list[errors.Error]) -> None:
     swallowed = {error._line: error.args[0] for error in noted if _caught_by_user(error)}
     for line, reason in swallowed.items():
         file, number = line or ("<unknown>", 0)
-        warnings.warn_explicit(
+        errors.warn_at(
+            line,
             f"the model caught a refusal of pi's and went on, so the program may not do what "
             f"PyTorch does: {file}:{number}: {reason}",
-            UserWarning,
-            file,
-            number,
         )
+
+
+@contextmanager
+def suspecting() -> Iterator[ValuesView[Suspicion]]:
+    """Gives the lines that, inside, may have misread a symbol."""
+    noted: dict[CodeType, Suspicion] = {}
+    token = suspicions.set(noted)
+    try:
+        yield noted.values()
+    finally:
+        suspicions.reset(token)
+
+
+def warn_of_suspicion(suspicion: Suspicion, obstacle: str) -> None:
+    errors.warn_at(
+        (suspicion.stack[0].co_filename, suspicion.line),
+        f"{suspicion.reason}, so the program may not do what PyTorch does. "
+        f"pi cannot make a branch of it, as {obstacle}",
+    )
 
 
 def _caught_by_user(error: errors.Error) -> bool:

@@ -5,15 +5,12 @@ from __future__ import annotations
 from torch_mlir import _mlir_libs, ir
 
 from pi._core import _C
+from pi._ir.contexts import bare_context
 
 
 def new_context() -> ir.Context:
     """A context with torch-mlir's dialects loaded, and all others ready to load on demand."""
-    # `ir.Context()` loads every dialect of MLIR, which takes longer than tracing most models.
-    context = ir.Context.__new__(ir.Context)
-    ir.Context.__mro__[1].__init__(context)
-    # With threads, a context hangs after `fork`.
-    context.enable_multithreading(False)
+    context = bare_context()
     prepare(context)
     context.append_dialect_registry(_mlir_libs.get_dialect_registry())
     _C.load_dialect(context, "ml_program")

@@ -196,4 +196,9 @@ def _evaluated_at_once(step: Step) -> list[Tensor]:
 
     evaluation.evaluate([source for source, _ in step.sources], step.backend)
     found = evaluation.compute(step, evaluation.arrays_of(step.sources), step.backend)
-    return [from_array(np.broadcast_to(array, np.shape(array))) for array in found]
+    results = []
+    for array, inferred in zip(found, step.op.results, strict=True):
+        described = meta.tensor(np.shape(array), inferred.dtype, guessed=inferred.guessed)
+        read_only = np.broadcast_to(array, described.shape)
+        results.append(Tensor._of(recipes.cell_of_array(read_only, described)))
+    return results

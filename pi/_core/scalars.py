@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pi._base import dtypes, errors
+from pi._base import dtypes, errors, misreadings
 from pi._base.symbolic import Symbolic, same
 from pi._core import deferred
 from pi._core.ops import aten
@@ -66,6 +66,8 @@ def item(tensor: Tensor) -> Any:
             return constant(tensor, "item()")
     except NotConstantError:
         pass
+    if tensor.dtype is dtypes.bool:
+        misreadings.note_condition(errors.user_frame())
     return symbol_of(tensor)
 
 

@@ -389,8 +389,7 @@ class Trace(SymbolTrace):
             )
 
     def _check(self, schema: OpSchema, outcome: Outcome) -> None:
-        if not outcome.aliases and "view" in schema.tags:  # Such as a `reshape` that copies.
-            self.has_doubtful_copies = True
+        self.has_doubtful_copies |= outcome.is_doubtful_copy
         super()._check(schema, outcome)
 
     def is_from_outside(self, written: _C.Cell) -> bool:

@@ -22,6 +22,12 @@ def as_contiguous(result: Tensor, *, is_guess: bool) -> Tensor:
     return Tensor._of(_C.copy_cell(aliasing.current(result), described))
 
 
+def contiguous_if_all_are(result: Tensor, *operands: Tensor) -> Tensor:
+    """A new tensor whose layout pi knows only for contiguous operands."""
+    is_known = all(x._meta.is_contiguous and not x._meta.guessed for x in operands)
+    return as_contiguous(result, is_guess=not is_known)
+
+
 def guesses_strides(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
     """For a function that gives a tensor, or a named tuple of them, as LAPACK's do by columns."""
 

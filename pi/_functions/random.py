@@ -16,6 +16,7 @@ from pi._core.tensor import Tensor
 from pi._functions.creation.conversion import as_dtype
 from pi._functions.creation.filled import empty
 from pi._functions.creation.options import finish, shape_from
+from pi._functions.layouts import as_contiguous
 from pi._functions.types import FactoryOptions, Ints, Shape
 
 
@@ -218,7 +219,8 @@ def normal(
     else:
         shaped = aten.broadcast_tensors(tensors)[0] if len(tensors) > 1 else std
         noise = aten.mul(randn_like(shaped, generator=generator), std)
-    return finish(aten.add(noise, mean).to(tensors[0].dtype).detach(), options)
+    drawn = aten.add(noise, mean).to(tensors[0].dtype).detach()
+    return finish(as_contiguous(drawn, is_guess=False), options)
 
 
 def bernoulli(

@@ -46,6 +46,7 @@ class Outcome(NamedTuple):
     is_list: bool
     aliases: bool
     checks: list[Check]
+    is_doubtful_copy: bool  # Whether it copies where PyTorch, for other strides, might give a view.
     is_fresh: bool  # Whether it holds for this call alone, and so is not to be cached.
     differentiable: bool
 
@@ -63,12 +64,11 @@ def infer(schema: OpSchema, operands: Sequence[object]) -> Outcome:
     metas = [*_metas(operands)]
     is_view = "view" in schema.tags or schema.name == "aten._unsafe_view"  # Its schema hides it.
     aliases = is_view and not isinstance(found, Copied)
+    is_doubtful_copy = False
     if isinstance(found, Copied):
         found, source = found.meta, metas[0]
         if found.dtype is source.dtype and (source.guessed or source.is_dynamic):
-            found.may_be_doubtful = True
-            # The builder shows the trace only the outcomes that have checks.
-            checks = [*checks, Check(True, "")]
+            found.may_be_doubtful = is_doubtful_copy = True
     listed = [found] if isinstance(found, (TensorMeta, str)) else found
     results = [_with_short_sizes(result) for result in listed]
     all_contiguous = all(meta.is_contiguous and not meta.guessed for meta in metas)
@@ -85,6 +85,7 @@ def infer(schema: OpSchema, operands: Sequence[object]) -> Outcome:
         is_list=isinstance(found, list),
         aliases=aliases,
         checks=checks,
+        is_doubtful_copy=is_doubtful_copy,
         is_fresh=general is None or any(map(symbolic.depends_on_data, sizes)),
         differentiable=not schema.packet.endswith(("_like", "detach", "detach_copy"))
         and ".new_" not in schema.packet,

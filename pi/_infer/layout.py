@@ -35,13 +35,25 @@ def like_first(result: TensorMeta, operands: Sequence[TensorMeta]) -> TensorMeta
 
 def keeps_channels_last(result: TensorMeta, operands: Sequence[TensorMeta]) -> TensorMeta:
     """The result is channels-last if the first operand is, and otherwise contiguous."""
-    image = operands[0]
-    if image.rank < 4 or result.rank != image.rank:
-        return guessed(result, operands)
+    image, *others = operands
     order = _channels_last(image.rank)
     kept = not image.is_contiguous and order_of(image) == order
+    # Filters that are channels-last make the result so, whatever the image is.
+    others_count = not kept and any(x.guessed or not x.is_contiguous for x in others if x.rank > 1)
+    if image.rank < 4 or result.rank != image.rank or others_count:
+        return guessed(result, operands)
     strides = strides_in_order(result.shape, order) if kept else None
     return tensor(result.shape, result.dtype, strides, image.guessed)
+
+
+def keeps_channels_last_3d(result: TensorMeta, operands: Sequence[TensorMeta]) -> TensorMeta:
+    """For an op on volumes, whose operand of rank 4 is no batch of images."""
+    return (keeps_channels_last if result.rank == 5 else guessed)(result, operands)
+
+
+def keeps_channels_last_2d(result: TensorMeta, operands: Sequence[TensorMeta]) -> TensorMeta:
+    """For an op that keeps the format of images, but not always that of volumes."""
+    return (keeps_channels_last if result.rank == 4 else guessed)(result, operands)
 
 
 def guessed(result: TensorMeta, operands: Sequence[TensorMeta]) -> TensorMeta:

@@ -10,15 +10,13 @@ import functools
 
 from torch_mlir import ir
 
+from pi._ir.contexts import bare_context
+
 
 @functools.cache
 def make_readable() -> None:
     """For the whole process. It imports MLIR's builtin dialect, so a plain capture goes without."""
-    # `ir.Context()` would load every dialect.
-    context = ir.Context.__new__(ir.Context)
-    ir.Context.__mro__[1].__init__(context)
-    context.enable_multithreading(False)
-    dense = ir.Attribute.parse("dense<0> : tensor<i1>", context)
+    dense = ir.Attribute.parse("dense<0> : tensor<i1>", bare_context())
     ir.register_type_caster(dense.typeid, replace=True)(_as_dense_elements)
 
 

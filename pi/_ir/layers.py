@@ -46,6 +46,15 @@ def callee_of(call: Op) -> str:
     return str(call.attributes["callee"].value)
 
 
+def passed_as(argument: Value, calls: Sequence[Op]) -> list[Value]:
+    """What each of these calls passes for a block's argument. Nothing, unless it is a layer's."""
+    owner = argument.owner.owner
+    if not is_layer(owner):
+        return []
+    callers = [call for call in calls if callee_of(call) == symbol_name(owner)]
+    return [call.operands[argument.arg_number] for call in callers]
+
+
 def handed_on(module: ir.Module, calls: Sequence[Op]) -> dict[Value, list[Value]]:
     """For each value that enters or leaves a layer in these calls, what it is on the other side."""
     layers = layers_of(module) if calls else {}

@@ -49,3 +49,13 @@ def test_a_detached_alias_has_a_history_of_its_own(write, source):
         return base.requires_grad, base, t.autograd.grad(loss, w)
 
     assert_matches(case, randn(3), randn(3, seed=1))
+
+
+@pytest.mark.parametrize("name", ["logical_and_", "logical_or_", "logical_xor_", "logical_not_"])
+def test_gradients_pass_a_logical_op_in_place(name):
+    def case(t, x):
+        y = x.requires_grad_() * 2
+        getattr(y[1:], name)(*([] if "not" in name else [x[1:].relu()]))
+        return y, *t.autograd.grad(y.sin().sum(), x)
+
+    assert_matches(case, randn(4))

@@ -302,6 +302,26 @@ def test_results_that_pytorch_lays_out_in_its_own_order_are_doubted(make):
         pi.export(lambda x: _cleared_through_contiguous(make)(pi, x), (randn(3, 3),))
 
 
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda x: x.real,
+        lambda x: x.imag,
+        pi.view_as_real,
+        lambda x: pi.view_as_complex(pi.view_as_real(x)),
+        lambda x: x.view(pi.float32),
+    ],
+)
+def test_a_view_of_another_dtype_is_as_doubtful_as_its_source(view):
+    def case(x):
+        seen = view(pi.fft.fft(x, dim=0))
+        seen.flatten().zero_()
+        return seen
+
+    with pytest.raises(pi.TraceError, match="cannot tell whether"):
+        pi.export(case, (randn(3, 3),))
+
+
 @pytest.mark.parametrize("name", ["fft", "fft2", "rfft2", "irfft", "irfft2", "ihfft"])
 def test_transforms_of_the_last_dims_are_contiguous(name):
     case = _cleared_through_contiguous(lambda t, x: getattr(t.fft, name)(x))

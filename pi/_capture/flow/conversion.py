@@ -14,12 +14,13 @@ import itertools
 import os
 import sys
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import CellType, CodeType, FrameType, FunctionType, MethodType
 from typing import NamedTuple
 
 from pi._base import errors
-from pi._capture import calling
+from pi._base.misreadings import Suspicion
+from pi._capture import calling, refusals
 from pi._capture.flow import rewrite_statements, source, syntax
 from pi._capture.flow.sites import Site
 from pi._core import _C
@@ -60,14 +61,16 @@ class Conversion:
         self._extents: dict[_Key, _Extent] = {}
         self._obstacles: dict[_Key, str] = {}
 
-    def learn_from(self, requests: Sequence[errors.NeedsValueError]) -> bool:
-        """Marks the functions that raised these, and their callers.
+    def learn_from(
+        self, requests: Sequence[errors.NeedsValueError], suspicions: Iterable[Suspicion]
+    ) -> bool:
+        """Marks the functions that raised these or are suspected, and their callers.
 
         If that changes nothing, it gives False, and adds to the errors what was in the way.
         """
         before = dict(self._extents)
-        for error in requests:
-            for position, code in enumerate(_codes_leading_to(error)):
+        for stack in (*map(_stack_of, requests), *(x.stack for x in suspicions)):
+            for position, code in enumerate(_users_part(stack)):
                 extent, key = _Extent.CALLS if position else _Extent.EVERYTHING, _Key.of(code)
                 self._extents[key] = max(extent, self._extents.get(key, extent))
         if self._extents != before:
@@ -77,11 +80,22 @@ class Conversion:
         return False
 
     def _explain(self, error: errors.NeedsValueError) -> None:
-        missed = [*itertools.takewhile(_is_unconverted, _codes_leading_to(error))]
-        if missed:
-            key = _Key.of(missed[-1])
-            reason = self._obstacles.get(key, "it is called in a way that pi cannot follow")
-            error.args = (f"{error.args[0]}\n  pi cannot convert {key}, as {reason}",)
+        if obstacle := self._obstacle_in(_stack_of(error)):
+            error.args = (f"{error.args[0]}\n  pi cannot convert {obstacle}",)
+
+    def warn_of_unconverted(self, suspicions: Iterable[Suspicion]) -> None:
+        for suspicion in suspicions:
+            if obstacle := self._obstacle_in(suspicion.stack):
+                refusals.warn_of_suspicion(suspicion, f"it cannot convert {obstacle}")
+
+    def _obstacle_in(self, stack: list[CodeType]) -> str | None:
+        """The function that keeps the innermost one from running converted, and why."""
+        missed = [*itertools.takewhile(_is_unconverted, _users_part(stack))]
+        if not missed:
+            return None
+        key = _Key.of(missed[-1])
+        reason = self._obstacles.get(key, "it is called in a way that pi cannot follow")
+        return f"{key}, as {reason}"
 
     def __call__(self, function: Callable[..., object]) -> Callable[..., object]:
         """What to call in place of any callable: itself, unless it leads to a marked function."""
@@ -207,14 +221,18 @@ def is_held_by_unconverted_caller(value: object) -> bool:
     return False
 
 
-def _codes_leading_to(error: errors.NeedsValueError) -> list[CodeType]:
-    """From the user's function that asked for a value, up to the nearest call that pi redirects."""
+def _stack_of(error: errors.NeedsValueError) -> list[CodeType]:
+    """From where it was raised, outwards."""
     raised_in = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     frames: list[FrameType] = raised_in[::-1]
     while frames and frames[-1].f_back is not None:
         frames.append(frames[-1].f_back)
-    codes = (frame.f_code for frame in frames)
-    from_the_user = itertools.dropwhile(lambda code: errors.is_internal(code.co_filename), codes)
+    return [frame.f_code for frame in frames]
+
+
+def _users_part(stack: list[CodeType]) -> list[CodeType]:
+    """From the innermost of the user's functions, up to the nearest call that pi redirects."""
+    from_the_user = itertools.dropwhile(lambda code: errors.is_internal(code.co_filename), stack)
     return [
         code
         for code in itertools.takewhile(lambda code: code not in _REDIRECTING, from_the_user)

@@ -16,7 +16,7 @@ from pi._base.symbolic import BoolLike, Symbolic, SymBool, SymFloat, SymInt, Sym
 from pi._capture.flow import choices, conversion, math_functions, sequences, statements
 from pi._capture.flow.branches import choose
 from pi._capture.flow.lists import Rows, RunTimeList
-from pi._capture.flow.operators import compare, truth
+from pi._capture.flow.operators import compare, holds_symbols, truth
 from pi._core import _C, scalars
 from pi._core.entry import call_as_user
 from pi._core.ops import aten
@@ -235,13 +235,15 @@ def _tolist(tensor: Tensor) -> object:
 
 
 def _get(table: dict[object, object], key: object, default: object = None) -> object:
-    if not isinstance(key, Symbolic) or key in table:
+    if not holds_symbols(key) or key in table:
         return NotImplemented
+    is_there = truth(compare(key, "In", table))
+    if is_there is False:
+        return default
     if not isinstance(key, SymInt):
         raise errors.NeedsValueError(
             f"{key} is known only at run time, and such a key must be an int"
         )
-    is_there = truth(compare(key, "In", table))
     return choose(choices.here(), is_there, lambda: choices.item_of(table, key), lambda: default)
 
 

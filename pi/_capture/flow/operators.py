@@ -105,16 +105,16 @@ def or_(site: Site, left: object, right: Callable[[], object]) -> object:
     return choose(site, truth(left), lambda: True if isinstance(left, SymBool) else left, right)
 
 
-def _is_symbolic(value: object) -> bool:
+def holds_symbols(value: object) -> bool:
     if isinstance(value, (tuple, list)):
-        return any(map(_is_symbolic, value))
+        return any(map(holds_symbols, value))
     return isinstance(value, Symbolic)
 
 
 def _equal(left: object, right: object) -> object:
     """Python compares shapes, as any tuples, by asking for the truth of each item's comparison."""
     for kind in (tuple, list):
-        if isinstance(left, kind) and isinstance(right, kind) and _is_symbolic((left, right)):
+        if isinstance(left, kind) and isinstance(right, kind) and holds_symbols((left, right)):
             if len(left) != len(right):
                 return False
             return functools.reduce(operator.and_, map(truth, map(_equal, left, right)), True)
@@ -122,7 +122,7 @@ def _equal(left: object, right: object) -> object:
 
 
 def _unequal(left: object, right: object) -> object:
-    if _is_symbolic((left, right)) and isinstance(left, (tuple, list, SymBool)):
+    if holds_symbols((left, right)) and isinstance(left, (tuple, list, SymBool)):
         return sym_not(_equal(left, right))
     return call_as_user(operator.ne, left, right)
 
@@ -130,8 +130,8 @@ def _unequal(left: object, right: object) -> object:
 def _is_in(item: object, container: object) -> BoolLike:
     if isinstance(container, Tensor):
         return truth(container.eq(item).any())  # type: ignore[arg-type]
-    is_unknown = _is_symbolic(item) or (
-        isinstance(container, (tuple, list)) and _is_symbolic(container)
+    is_unknown = holds_symbols(item) or (
+        isinstance(container, (tuple, list)) and holds_symbols(container)
     )
     if isinstance(container, range) and isinstance(item, SymInt) and container:
         low, high = sorted((container[0], container[-1]))

@@ -881,7 +881,7 @@ class Common(Convertible):
     def logical_and_(self, other: Tensor) -> Tensor:
         """As `logical_and`, in place. Where both elements are nonzero."""
         _arithmetic_operands.require_tensors('logical_and_', self, other)
-        return _core_results.update('logical_and_', aten.logical_and(self, other), self, other)
+        return _core_results.update_unrecorded('logical_and_', aten.logical_and(self, other), self, other)
 
     @public('pi.Tensor', op='aten.logical_not')
     def logical_not(self) -> Tensor:
@@ -891,7 +891,7 @@ class Common(Convertible):
     @public('pi.Tensor')
     def logical_not_(self) -> Tensor:
         """As `logical_not`, in place. Where an element is zero."""
-        return _core_results.update('logical_not_', aten.logical_not(self), self)
+        return _core_results.update_unrecorded('logical_not_', aten.logical_not(self), self)
 
     @public('pi.Tensor', op='aten.logical_or')
     def logical_or(self, other: Tensor) -> Tensor:
@@ -903,7 +903,7 @@ class Common(Convertible):
     def logical_or_(self, other: Tensor) -> Tensor:
         """As `logical_or`, in place. Where at least one of the two elements is nonzero."""
         _arithmetic_operands.require_tensors('logical_or_', self, other)
-        return _core_results.update('logical_or_', aten.logical_or(self, other), self, other)
+        return _core_results.update_unrecorded('logical_or_', aten.logical_or(self, other), self, other)
 
     @public('pi.Tensor', op='aten.logical_xor')
     def logical_xor(self, other: Tensor) -> Tensor:
@@ -915,7 +915,7 @@ class Common(Convertible):
     def logical_xor_(self, other: Tensor) -> Tensor:
         """As `logical_xor`, in place. Where exactly one of the two elements is nonzero."""
         _arithmetic_operands.require_tensors('logical_xor_', self, other)
-        return _core_results.update('logical_xor_', aten.logical_xor(self, other), self, other)
+        return _core_results.update_unrecorded('logical_xor_', aten.logical_xor(self, other), self, other)
 
     @public('pi.Tensor')
     def lt(self, other: Operand) -> Tensor:

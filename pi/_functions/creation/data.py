@@ -129,7 +129,7 @@ def tensor(
 
 
 def from_numpy(ndarray: Array) -> Tensor:
-    """A tensor that shares an array. A write to the tensor reaches it only outside a trace."""
+    """A tensor that shares an array. In a trace, they part when the tensor is first used."""
     if not isinstance(ndarray, np.ndarray):
         raise errors.TypeError(f"from_numpy takes an array, not {type(ndarray).__name__}")
     made = _literal(ndarray)

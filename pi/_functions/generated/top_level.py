@@ -2210,7 +2210,7 @@ def asarray(obj: object, *, dtype: dtypes.dtype | None=None, device: Device | No
 
 @public('pi')
 def from_numpy(ndarray: Array) -> Tensor:
-    """A tensor that shares an array. A write to the tensor reaches it only outside a trace."""
+    """A tensor that shares an array. In a trace, they part when the tensor is first used."""
     return _creation_data.from_numpy(ndarray)
 
 

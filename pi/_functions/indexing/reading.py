@@ -14,6 +14,7 @@ from pi._base.symbolic import IntLike, same, surely
 from pi._core import deferred
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
+from pi._functions.layouts import as_contiguous
 from pi._functions.reshaping import broadcast_shapes
 from pi._functions.types import Real
 
@@ -94,7 +95,7 @@ def unravel_index(indices: Tensor, shape: IntLike | Sequence[IntLike]) -> tuple[
     flat = aten.to.dtype(indices, dtypes.int64)
     steps = [math.prod(sizes[dim + 1 :]) for dim in range(len(sizes))]
     return tuple(
-        (flat if same(step, 1) else flat // step) % size
+        as_contiguous((flat if same(step, 1) else flat // step) % size, is_guess=True)
         for step, size in zip(steps, sizes, strict=True)
     )
 

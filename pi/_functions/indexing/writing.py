@@ -14,6 +14,7 @@ from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._core.trace import require, require_sizes
 from pi._functions.indexing.reading import clamped, require_int64
+from pi._functions.layouts import as_contiguous, contiguous_if_all_are
 from pi._functions.types import Number
 from pi._infer.rules.indexing import POSITIONS, REDUCTIONS
 
@@ -58,7 +59,8 @@ def _check_slices(name: str, input: Tensor, dim: int, index: Tensor, source: Ten
 def _put_slices(input: Tensor, dim: int, index: Tensor, source: Tensor, add: bool) -> Tensor:
     if not input.ndim:
         return _put_slices(input[None], dim, index, source, add)[0]
-    return aten.index_put(input, [*[None] * dim, aten.flatten(index)], source, add)
+    written = aten.index_put(input, [*[None] * dim, aten.flatten(index)], source, add)
+    return as_contiguous(written, is_guess=False)
 
 
 def _without_negatives(index: Tensor, input: Tensor, dim: int) -> Tensor:
@@ -117,7 +119,8 @@ def index_fill(input: Tensor, dim: int, index: Tensor, value: Number | Tensor) -
             return aten.where(filled, value, input)
     else:
         value = scalars.to_tensor(value, input.dtype)
-    return _put_slices(input, wrap_dim(dim, input.ndim), index, value, add=False)
+    written = _put_slices(input, wrap_dim(dim, input.ndim), index, value, add=False)
+    return contiguous_if_all_are(written, input)
 
 
 def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
@@ -128,7 +131,8 @@ def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) 
         raise errors.IndexError(mismatch)
     require(index.numel() == source.numel(), mismatch)
     flat, index, source = map(aten.flatten, (input, index, source))
-    return aten.reshape(aten.index_put(flat, [index], source, accumulate), input.shape)
+    written = aten.index_put(flat, [index], source, accumulate)
+    return contiguous_if_all_are(aten.reshape(written, input.shape), input)
 
 
 def fill_diagonal_(input: Tensor, fill_value: Number, wrap: bool = False) -> Tensor:

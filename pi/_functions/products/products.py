@@ -16,6 +16,7 @@ from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._core.trace import require
 from pi._functions.factorizations.checks import require_one_dtype
+from pi._functions.layouts import contiguous_if_all_are
 from pi._functions.products.contraction import Term, contract
 from pi._functions.types import Number, Real
 from pi._infer import equations
@@ -61,7 +62,8 @@ def addr(
             raise errors.DTypeError(f"addr: {name} cannot be {factor!r} for a result of {kind}")
     wide = dtypes.widened(kind)
     product = aten.outer(vec1.to(wide), vec2.to(wide))
-    return scaled_sum(input.to(wide).expand(product.shape), product, beta, alpha).to(kind)
+    total = scaled_sum(input.to(wide).expand(product.shape), product, beta, alpha)
+    return contiguous_if_all_are(total.to(kind), input)
 
 
 def _contracted_dims(a: Tensor, b: Tensor, dims: Any) -> tuple[list[int], list[int]]:

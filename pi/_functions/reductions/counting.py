@@ -13,6 +13,7 @@ from pi._core.deferred import with_static_sizes
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._core.trace import require
+from pi._functions.layouts import as_contiguous
 from pi._functions.reductions.dims import along
 from pi._functions.requirements import require_floating, require_values
 from pi._functions.types import returned_by
@@ -43,8 +44,12 @@ def unique_consecutive(
     input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ) -> Any:
     """The first of each run of equal elements; if asked, each element's run and the runs' sizes."""
-    results = with_static_sizes(aten.unique_consecutive, input, return_inverse, return_counts, dim)
-    return _requested(results, return_inverse, return_counts)
+    values, *others = with_static_sizes(
+        aten.unique_consecutive, input, return_inverse, return_counts, dim
+    )
+    return _requested(
+        [as_contiguous(values, is_guess=True), *others], return_inverse, return_counts
+    )
 
 
 def unique(

@@ -10,6 +10,7 @@ from pi._base import dtypes, errors
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._functions.creation.conversion import cast, widen
+from pi._functions.layouts import contiguous_if_all_are
 from pi._functions.reductions.dims import reduced
 from pi._functions.requirements import require_floating
 from pi._functions.types import Dims
@@ -156,7 +157,7 @@ def logaddexp(
 ) -> Tensor:
     """`log(exp(input) + exp(other))`, without the terms whose masks are false."""
     terms = _filled(input, input_mask, -math.inf), _filled(other, other_mask, -math.inf)
-    return cast(aten.logaddexp(*terms), dtype or input.dtype)
+    return contiguous_if_all_are(cast(aten.logaddexp(*terms), dtype or input.dtype), input, other)
 
 
 def norm(

@@ -10,6 +10,7 @@ from pi._base.size import wrap_dim
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._functions.control_flow import while_loop
+from pi._functions.layouts import as_contiguous
 from pi._functions.reductions.dims import along, positions
 from pi._functions.types import ValuesAndIndices, returned_by
 
@@ -49,7 +50,7 @@ def _running_extremum(
     if not input.ndim:
         return results(aten.clone(input), index)
     _, index = running(combine, dim, input.detach(), index + positions(input, dim))
-    return results(aten.gather(input, dim, index), index)
+    return results(aten.gather(input, dim, index), as_contiguous(index, is_guess=False))
 
 
 def cummax(input: Tensor, dim: int) -> ValuesAndIndices:

@@ -15,6 +15,7 @@ from pi._functions.arithmetic.operands import real_function, require_tensors
 from pi._functions.arithmetic.selection import where
 from pi._functions.basics.gradients import with_gradient, with_slope
 from pi._functions.creation.conversion import cast
+from pi._functions.layouts import contiguous_if_all_are
 from pi._functions.special.approximation import Interpolant, horner
 from pi._functions.special.normal import erfc
 
@@ -100,7 +101,7 @@ def zeta(input: Tensor, other: Tensor) -> Tensor:
         _refuse_gradient(s, "zeta has no gradient for its exponent")
         return None, -grad * s * zeta(s + 1, q)
 
-    return with_gradient(_zeta, backward, input, other)
+    return contiguous_if_all_are(with_gradient(_zeta, backward, input, other), input, other)
 
 
 def _refuse_gradient(operand: Tensor, message: str) -> None:

@@ -105,6 +105,8 @@ def over_dims(
     # The step that takes or gives real numbers must be on the real side.
     for step, n, d in [last, *steps] if transform in (rfft, ihfft) else [*steps, last]:
         result = step(result, n, d, norm)
+    if steps and transform is ihfft:  # PyTorch transforms the leading dims apart, and last.
+        return as_contiguous(result, is_guess=True)
     return _laid_out(result, input, [d for _, _, d in [*steps, last]])
 
 

@@ -108,9 +108,10 @@ def primitive_sqrt(self: TensorMeta) -> TensorMeta:
     "aten.clamp_min.Tensor", "aten.clamp_max.Tensor",
     promotion=Promotion(FIRST_TWO, REAL),
 )  # fmt: skip
+@rule("aten.div.Tensor", "aten.div.Scalar", promotion=Promotion(FIRST_TWO, ANY, dtypes.floating))
 @rule(
-    "aten.div.Tensor", "aten.div.Scalar", "aten.ldexp.Tensor",
-    promotion=Promotion(FIRST_TWO, ANY, dtypes.floating),
+    "aten.ldexp.Tensor",
+    promotion=Promotion(FIRST_TWO, ANY, dtypes.floating), strides=layout.guessed,
 )  # fmt: skip
 @rule(
     "aten.floor_divide", "aten.remainder.Tensor", "aten.fmod.Tensor",

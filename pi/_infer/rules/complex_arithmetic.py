@@ -26,7 +26,8 @@ def from_parts(first: TensorMeta, second: TensorMeta, *, promotion: Promotion) -
 def imag(self: TensorMeta) -> TensorMeta:
     if not self.dtype.is_complex:
         raise errors.DTypeError(f"it needs a complex tensor, but got {self}")
-    return tensor(self.shape, self.dtype.to_real(), [2 * stride for stride in self.strides])
+    strides = [2 * stride for stride in self.strides]
+    return tensor(self.shape, self.dtype.to_real(), strides, self.guessed)
 
 
 @rule("aten.real")
@@ -36,8 +37,8 @@ def real(self: TensorMeta) -> TensorMeta:
 
 @rule("aten.view_as_real")
 def view_as_real(self: TensorMeta) -> TensorMeta:
-    strides = [2 * stride for stride in self.strides]
-    return tensor([*self.shape, 2], imag(self).dtype, [*strides, 1])
+    part = imag(self)
+    return part.view([*part.shape, 2], [*part.strides, 1])
 
 
 @rule("aten.view_as_complex")
@@ -46,4 +47,4 @@ def view_as_complex(self: TensorMeta) -> TensorMeta:
     if not self.rank or self.shape[-1] != 2:
         raise errors.ShapeError(f"the last dim must have size 2, but got {self}")
     strides = [stride // 2 for stride in self.strides[:-1]]
-    return tensor(self.shape[:-1], dtypes.complex_of(self.dtype), strides)
+    return tensor(self.shape[:-1], dtypes.complex_of(self.dtype), strides, self.guessed)

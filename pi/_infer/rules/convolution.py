@@ -58,10 +58,10 @@ def _transposed_sizes(sliding: list[Window], sizes: Shape, output_padding: Sizes
 
 @rule("aten.conv1d", "aten.conv1d.padding", dims=1)
 @rule("aten.conv2d", "aten.conv2d.padding", dims=2, strides=layout.keeps_channels_last)
-@rule("aten.conv3d", "aten.conv3d.padding", dims=3, strides=layout.keeps_channels_last)
+@rule("aten.conv3d", "aten.conv3d.padding", dims=3, strides=layout.keeps_channels_last_3d)
 @rule("aten.conv_transpose1d", dims=1)
 @rule("aten.conv_transpose2d.input", dims=2, strides=layout.keeps_channels_last)
-@rule("aten.conv_transpose3d.input", dims=3, strides=layout.keeps_channels_last)
+@rule("aten.conv_transpose3d.input", dims=3, strides=layout.keeps_channels_last_3d)
 def conv(
     input: TensorMeta,
     weight: TensorMeta,

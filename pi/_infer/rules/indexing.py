@@ -149,7 +149,7 @@ def gather(self: TensorMeta, dim: int, index: TensorMeta) -> TensorMeta:
     return self.like(index.shape)
 
 
-@rule("aten.scatter.src", "aten.scatter.value", "aten.scatter_add", strides=layout.like_first)
+@rule("aten.scatter.src", "aten.scatter.value", "aten.scatter_add", strides=layout.contiguous)
 def scatter(self: TensorMeta, dim: int, index: TensorMeta, source: Operand) -> TensorMeta:
     _check_index(self, dim, index)
     if isinstance(source, TensorMeta):
@@ -159,7 +159,7 @@ def scatter(self: TensorMeta, dim: int, index: TensorMeta, source: Operand) -> T
     return self.like()
 
 
-@rule("aten.scatter.reduce", strides=layout.like_first)
+@rule("aten.scatter.reduce", strides=layout.contiguous)
 def scatter_with_reduction(
     self: TensorMeta, dim: int, index: TensorMeta, source: TensorMeta, reduce: str
 ) -> TensorMeta:

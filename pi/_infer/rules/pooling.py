@@ -43,7 +43,7 @@ def _gradient(grad: TensorMeta, output: TensorMeta, self: TensorMeta) -> TensorM
 
 @rule("aten.max_pool1d", dims=1)
 @rule("aten.max_pool2d", dims=2, strides=layout.keeps_channels_last)
-@rule("aten.max_pool3d", dims=3, strides=layout.keeps_channels_last)
+@rule("aten.max_pool3d", dims=3, strides=layout.keeps_channels_last_3d)
 def max_pool(
     self: TensorMeta, kernel: Shape, stride: Shape, padding: Shape, dilation: Shape,
     ceil_mode: bool, *, dims: int,
@@ -77,7 +77,7 @@ def max_pool_backward(
 
 @rule("aten.avg_pool1d", dims=1)
 @rule("aten.avg_pool2d", dims=2, strides=layout.keeps_channels_last)
-@rule("aten.avg_pool3d", dims=3, strides=layout.keeps_channels_last)
+@rule("aten.avg_pool3d", dims=3)
 def avg_pool(
     self: TensorMeta, kernel: Shape, stride: Shape, padding: Shape, ceil_mode: bool,
     *, divisor_override: int | None = None, dims: int,

@@ -73,7 +73,7 @@ def randint(*, low: IntLike = 0, high: IntLike, size: Shape, dtype: OptionalDtyp
     return random(of_shape(size, dtype or dtypes.int64), from_=low, to=high)
 
 
-@rule("aten.bernoulli", strides=layout.like_operands)
+@rule("aten.bernoulli", strides=layout.contiguous)
 def bernoulli(self: TensorMeta) -> TensorMeta:
     check_floating(self)
     return self.like()

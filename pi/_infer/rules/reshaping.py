@@ -70,7 +70,7 @@ def view_dtype(self: TensorMeta, dtype: dtypes.dtype) -> TensorMeta:
     if not self.rank or self.shape[-1] * old % new != 0 or not same(self.strides[-1], 1):
         raise errors.ShapeError(f"the last dim of {self} does not hold whole, adjacent {dtype}s")
     strides = [*(stride * old // new for stride in self.strides[:-1]), 1]
-    return tensor([*self.shape[:-1], self.shape[-1] * old // new], dtype, strides)
+    return tensor([*self.shape[:-1], self.shape[-1] * old // new], dtype, strides, self.guessed)
 
 
 @rule("aten.flatten.using_ints")

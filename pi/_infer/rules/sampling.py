@@ -57,7 +57,7 @@ def upsample(
     return input.like([*input.shape[:2], *sizes])
 
 
-@rule("aten.__interpolate.size_list_scale_list", strides=layout.keeps_channels_last)
+@rule("aten.__interpolate.size_list_scale_list", strides=layout.keeps_channels_last_2d)
 def interpolate(
     input: TensorMeta,
     size: Shape | None,

@@ -8,12 +8,22 @@ from collections.abc import Callable
 from torch_mlir import ir
 
 from pi._core.constant_data import constant_data, is_resource, item_size
-from pi._ir.reading import Type, ops_by_name
+from pi._ir.reading import Op, Type, ops_by_name
 from pi._lowering.targets import IREE
 from pi._lowering.workarounds.table import REFUSED, edit
 
 # The default of `--iree-flow-inline-constants-max-byte-length`.
-MOST_BYTES_IN_A_KERNEL = 256
+_MOST_BYTES_IN_A_KERNEL = 256
+
+
+def fits_in_a_kernel(type_: Type) -> bool:
+    """Whether IREE copies any constant of this type into the kernels that read it."""
+    size: int = math.prod(type_.shape) * item_size(type_.element_type)
+    return size <= _MOST_BYTES_IN_A_KERNEL
+
+
+def is_uniform(constant: Op) -> bool:
+    return bool(getattr(constant.attributes["value"], "is_splat", False))
 
 
 @edit(IREE, effect=REFUSED, priority=3)
@@ -24,12 +34,7 @@ def spell_out_small_weights(module: ir.Module) -> None:
     widens the type of each, but the value only of a dense attribute. The passes for other narrow
     floats know no resources either.
     """
-    _inline_resources(module, _is_small_and_narrow)
-
-
-def _is_small_and_narrow(type_: Type) -> bool:
-    size = math.prod(type_.shape) * item_size(type_.element_type)
-    return bool(type_.element_type.width < 32 and size <= MOST_BYTES_IN_A_KERNEL)
+    _inline_resources(module, lambda x: x.element_type.width < 32 and fits_in_a_kernel(x))
 
 
 @edit(IREE, effect=REFUSED)

@@ -40,25 +40,26 @@ def trim_for_windows_of_one_element(module: ir.Module) -> None:
     """
     for name, ops in ops_by_name(module).items():
         for op in ops if name.startswith("linalg.pooling_") else ():
-            image, _, result = op.operands
-            maps = [map_.value for map_ in get_indexing_maps(op)]
-            dims = [
-                dim
-                for dim, read in enumerate(maps[0].results)
-                if isinstance(read, ir.AffineAddExpr)
-                and result.type.is_dynamic_dim(dim)
-                and _steps_and_stride(read.lhs, op, maps)[1] == 1
-                and _steps_and_stride(read.rhs, op, maps)[0] == 1
-            ]
-            if dims:
+            if dims := _dynamic_dims_pooled_by_one(op):
+                image, _, result = op.operands
+                shape = list(image.type.shape)
+                dynamic = [dim for dim, size in enumerate(shape) if size < 0]
                 with before(op):
-                    shape = list(image.type.shape)
-                    sizes = [
-                        size_of(result if dim in dims else image, dim)
-                        for dim, size in enumerate(shape)
-                        if size < 0
-                    ]
+                    sizes = [size_of(result if dim in dims else image, dim) for dim in dynamic]
                     op.operands[0] = extract_slice(image, [0] * len(shape), shape, sizes)
+
+
+def _dynamic_dims_pooled_by_one(pooling: Op) -> list[int]:
+    """Those in which both the window and its stride are 1."""
+    maps = [map_.value for map_ in get_indexing_maps(pooling)]
+    dims = []
+    for dim, read in enumerate(maps[0].results):
+        if isinstance(read, ir.AffineAddExpr) and pooling.result.type.is_dynamic_dim(dim):
+            _, stride = _steps_and_stride(read.lhs, pooling, maps)
+            window, _ = _steps_and_stride(read.rhs, pooling, maps)
+            if stride == window == 1:
+                dims.append(dim)
+    return dims
 
 
 def _extents_of_single_windows(op: Op, maps: list[ir.AffineMap]) -> dict[int, int]:

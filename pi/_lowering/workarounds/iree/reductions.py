@@ -5,7 +5,7 @@ from __future__ import annotations
 from torch_mlir import ir
 
 from pi._ir.editing import before
-from pi._ir.layers import callee_of
+from pi._ir.layers import passed_as
 from pi._ir.reading import (
     Op,
     Value,
@@ -13,11 +13,11 @@ from pi._ir.reading import (
     is_public,
     is_tensor,
     ops_by_name,
-    symbol_name,
     terminator_of,
     walk,
 )
 from pi._lowering.targets import IREE
+from pi._lowering.workarounds.iree.constants import is_uniform
 from pi._lowering.workarounds.iree.copies import isolated
 from pi._lowering.workarounds.table import WRONG, edit
 
@@ -48,12 +48,11 @@ def keep_sums_apart(module: ir.Module) -> None:
     """
     calls, from_memory = ops_by_name(module)["func.call"], set[Value]()
     for function in sorted(functions_of(module), key=is_public, reverse=True):
-        callers = [call for call in calls if callee_of(call) == symbol_name(function)]
         for block in function.regions[0].blocks:
             from_memory.update(
                 argument
-                for at, argument in enumerate(block.arguments)
-                if all(call.operands[at] in from_memory for call in callers)
+                for argument in block.arguments
+                if from_memory.issuperset(passed_as(argument, calls))
             )
             for op in walk(block):
                 if op.parent.name.startswith("linalg."):
@@ -101,7 +100,7 @@ def _reads_memory(op: Op, from_memory: set[Value]) -> bool:
     if op.name in _OPAQUE:
         return True
     if op.name == "arith.constant":
-        return _has_distinct_elements(op)
+        return is_tensor(op.result) and not is_uniform(op)
     if op.name in _REARRANGEMENTS or op.name in _CASTS or op.name == "math.powf":
         return reads[0]
     if op.name == "tensor.concat":
@@ -111,8 +110,3 @@ def _reads_memory(op: Op, from_memory: set[Value]) -> bool:
     # Integer arithmetic has identities, such as `x * 0` and `x - x`, which floats' lacks.
     is_float = len(op.results) == 1 and isinstance(op.result.type, ir.FloatType)
     return is_float and op.name.startswith(("arith.", "math.")) and any(reads)
-
-
-def _has_distinct_elements(constant: Op) -> bool:
-    is_uniform = getattr(constant.attributes["value"], "is_splat", False)
-    return is_tensor(constant.result) and not is_uniform

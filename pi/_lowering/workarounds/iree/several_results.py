@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from functools import partial
 
 from torch_mlir import ir
 
-from pi._core.constant_data import item_size
 from pi._ir.editing import before
 from pi._ir.reading import Op, Value, is_tensor, producer, users_of, walk, with_nested
 from pi._ir.tensors import mapped_generic
 from pi._lowering.targets import IREE
-from pi._lowering.workarounds.iree.constants import MOST_BYTES_IN_A_KERNEL
+from pi._lowering.workarounds.iree.constants import fits_in_a_kernel, is_uniform
 from pi._lowering.workarounds.iree.copies import isolated, substitute
 from pi._lowering.workarounds.table import WRONG, edit
 
@@ -45,7 +43,7 @@ def _tensors_from_no_memory(ops: list[Op]) -> tuple[set[Value], list[Value]]:
     computed: dict[Value, None] = {}
     for op in ops:
         if op.name == "arith.constant":
-            if _fits_in_a_kernel(op):
+            if is_uniform(op) or fits_in_a_kernel(op.result.type):
                 found.add(op.result)
         elif op.name.startswith(("linalg.", "tensor.")):
             operands = (x for inner in with_nested(op) for x in inner.operands if is_tensor(x))
@@ -55,13 +53,6 @@ def _tensors_from_no_memory(ops: list[Op]) -> tuple[set[Value], list[Value]]:
                 if has_loops or any(operand in computed for operand in op.operands):
                     computed.update(dict.fromkeys(op.results))
     return found, list(computed)
-
-
-def _fits_in_a_kernel(constant: Op) -> bool:
-    type_ = constant.result.type
-    size = math.prod(type_.shape) * item_size(type_.element_type)
-    is_uniform = getattr(constant.attributes["value"], "is_splat", False)
-    return bool(is_uniform or size <= MOST_BYTES_IN_A_KERNEL)
 
 
 def _split(loops: Op) -> None:

@@ -6,8 +6,8 @@ from torch_mlir import ir
 
 from pi._core.constant_data import item_size
 from pi._ir.editing import before
-from pi._ir.layers import callee_of, is_layer
-from pi._ir.reading import Op, Value, ops_by_name, producer, symbol_name, users_of, walk
+from pi._ir.layers import is_layer, passed_as
+from pi._ir.reading import Op, Value, ops_by_name, producer, users_of, walk
 from pi._lowering.targets import IREE
 from pi._lowering.workarounds.iree.copies import (
     RESHAPES,
@@ -107,12 +107,7 @@ def _is_computed(tensor: Value, calls: list[Op]) -> bool:
     tensor = before_reshapes(tensor)
     op = producer(tensor)
     if op is None:
-        function = tensor.owner.owner
-        return is_layer(function) and any(
-            _is_computed(call.operands[tensor.arg_number], calls)
-            for call in calls
-            if callee_of(call) == symbol_name(function)
-        )
+        return any(_is_computed(passed, calls) for passed in passed_as(tensor, calls))
     if op.name == "tensor.insert_slice":
         part, whole = op.operands[0], op.operands[1]
         return covers(part, whole) and _is_computed(part, calls)

@@ -10,8 +10,8 @@ from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._infer.rules.slicing import from_the_front
 from pi._ir.editing import before, emit
-from pi._ir.layers import callee_of, is_layer
-from pi._ir.reading import Op, Value, ops_by_name, producer, symbol_name, users_of
+from pi._ir.layers import passed_as
+from pi._ir.reading import Op, Value, ops_by_name, producer, users_of
 from pi._lowering.stablehlo.tensors import cast, measured, select
 from pi._lowering.targets import STABLEHLO
 from pi._lowering.workarounds.stablehlo import XLA_RELEASE
@@ -82,8 +82,6 @@ def _viewed_by(tensor: Value) -> list[Value]:
 
 def _are_shared(tensors: list[Value], calls: list[Op]) -> bool:
     """Whether any has several users, here or, if the last is a layer's argument, in a caller."""
-    last = tensors[-1]
-    if producer(last) is None and is_layer(layer := last.owner.owner):
-        callers = [call for call in calls if callee_of(call) == symbol_name(layer)]
-        tensors = tensors + [call.operands[last.arg_number] for call in callers]
+    if producer(tensors[-1]) is None:
+        tensors = tensors + passed_as(tensors[-1], calls)
     return any(len(users_of(tensor)) > 1 for tensor in tensors)
