@@ -24,7 +24,6 @@ from pi._program.signature import Signature
 from pi.nn._module import Module
 
 if TYPE_CHECKING:
-    from pi._base.misreadings import Suspicion
     from pi._capture.carrying import Plan
     from pi._capture.flow.conversion import Conversion
     from pi._capture.outline import Outliner
@@ -67,8 +66,7 @@ def _export_with_control_flow(
 ) -> Program:
     """Traces again for as long as that shows more functions to convert."""
     conversion: Conversion | None = None
-    # A program whose trace was only suspected, which serves if the conversion fails.
-    suspect: tuple[Program, list[Suspicion]] | None = None
+    fallback: refusals.Suspect | None = None  # It serves if converting on suspicion fails.
     while True:
         with refusals.noting() as noted, refusals.suspecting() as suspicions:
             try:
@@ -81,22 +79,20 @@ def _export_with_control_flow(
                 from pi._capture.flow.conversion import Conversion
 
                 conversion = conversion or Conversion()
-                if conversion.learn_from(requests, suspicions):
-                    if isinstance(outcome, Program) and not requests:
-                        suspect = outcome, list(suspicions)
-                    entries = {key: x._replace(redirect=conversion) for key, x in entries.items()}
+                entries = {key: x._replace(redirect=conversion) for key, x in entries.items()}
+                if conversion.learn_from(requests):
                     continue
+                if conversion.mark(suspicion.stack for suspicion in suspicions):
+                    if isinstance(outcome, Program):
+                        fallback = refusals.Suspect(outcome, list(noted), list(suspicions))
+                    continue
+                conversion.warn_of_unconverted(suspicions)
             if isinstance(outcome, Program):
                 refusals.warn_of_swallowed(noted)
-                if conversion is not None:
-                    conversion.warn_of_unconverted(suspicions)
                 return outcome
-            if suspect is None:
+            if fallback is None:
                 raise outcome
-            program, unresolved = suspect
-            for suspicion in unresolved:
-                refusals.warn_of_suspicion(suspicion, f"that raises: {outcome}")
-            return program
+            return fallback.accepted(outcome)
 
 
 def _module_classes(outline: object) -> tuple[type, ...]:

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, ValuesView
 from contextlib import contextmanager
 from types import CodeType
+from typing import NamedTuple
 
 from pi._base import errors
 from pi._base.misreadings import Suspicion, suspicions
+from pi._program.program import Program
 
 
 @contextmanager
@@ -56,6 +58,21 @@ def warn_of_suspicion(suspicion: Suspicion, obstacle: str) -> None:
         f"{suspicion.reason}, so the program may not do what PyTorch does. "
         f"pi cannot make a branch of it, as {obstacle}",
     )
+
+
+class Suspect(NamedTuple):
+    """A program whose trace may have misread a symbol, with all that the trace noted."""
+
+    program: Program
+    noted: list[errors.Error]
+    suspicions: list[Suspicion]
+
+    def accepted(self, failure: Exception) -> Program:
+        """The program, with warnings, once a trace of the converted functions has failed."""
+        warn_of_swallowed(self.noted)
+        for suspicion in self.suspicions:
+            warn_of_suspicion(suspicion, f"that raises: {failure}")
+        return self.program
 
 
 def _caught_by_user(error: errors.Error) -> bool:

@@ -127,7 +127,9 @@ def convolution_backward(
     groups: int,
 ) -> tuple[Tensor, ...]:
     sliding, sizes = sliding_windows(weight, stride, padding, dilation), input.shape[2:]
-    if transposed:
+    if input._meta.is_empty:
+        of_input, of_weight = aten.zeros_like(input), aten.zeros_like(weight)
+    elif transposed:
         of_input = convolve(grad, weight.conj(), None, sliding, groups)[(..., *map(slice, sizes))]
         of_weight = _weight_gradient(grad, input.conj(), sliding, groups)
     else:

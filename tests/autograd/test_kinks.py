@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import pi
-from tests.oracle import assert_close
+from tests.oracle import assert_close, assert_matches, randn
 
 POINTS = np.array([-100, -20, -3, -1, -0.5, 0, 0, 0.5, 1, 1, 3, 6, 20, 100], np.float32)
 OTHERS = np.array([-100, 2, 0, -1, 0.5, 0, 1, 0.5, 0, 2, 3, -6, 21, 100], np.float32)
@@ -54,3 +54,12 @@ def test_matches_pytorch(names, arrays):
         except AssertionError:
             wrong[name] = ours, theirs
     assert not wrong, "\n".join(map(str, wrong.items()))
+
+
+@pytest.mark.parametrize("name", ["conv2d", "conv_transpose2d"])
+def test_a_convolution_of_no_images(name):
+    def case(t, images, filters):
+        result = getattr(t, name)(images.requires_grad_(), filters.requires_grad_())
+        return t.autograd.grad(result.sum(), (images, filters))
+
+    assert_matches(case, randn(0, 3, 3, 6), randn(3, 3, 3, 2))

@@ -17,6 +17,7 @@ from pi import Dim, TensorSpec
 from pi._base import advice, solving, symbolic
 from pi._base.facts import Facts
 from tests.comparing import assert_close, randn
+from tests.oracle import assert_matches
 
 BACKENDS = ["reference", "iree", "xla"]
 PAST, NEW = Dim("past", min=0, max=16), Dim("new", max=8)
@@ -270,3 +271,13 @@ def test_what_follows_from_facts_holds_for_every_size():
 )
 def test_a_hint_never_makes_a_size_static(dim, question, hints):
     assert re.findall(r"(?:\d \* )?Dim\(.*?\)", advice.how_to_decide(question(dim._size))) == hints
+
+
+def test_a_write_through_a_static_view_of_a_selection():
+    def case(t, x):
+        row = x[x.sum(1) > 0]
+        flat = row.flatten()
+        row.view(3, 1).fill_(0.5)
+        return row, flat
+
+    assert_matches(case, np.float32([[1, 2, 3], [-1, -2, -3]]), lower=["torch"])

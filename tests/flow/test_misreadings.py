@@ -114,8 +114,12 @@ def test_a_cache_that_has_other_sizes_is_missed_with_a_warning():
             cache[x.shape[0]] = pi.arange(x.shape[0])
         return x + cache[x.shape[0]]
 
+    def model(x):
+        y = cached(x)
+        return y if y.sum() > 0 else -y
+
     with pytest.warns(UserWarning, match="as a key, n equals no number.*that raises"):
-        compiled = pi.export(cached, OF_ANY_LENGTH).compile("reference")
+        compiled = pi.export(model, OF_ANY_LENGTH).compile("reference")
     for length in (2, 3):
         assert compiled(np.zeros(length, np.float32)).tolist() == list(range(length))
 

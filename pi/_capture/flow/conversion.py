@@ -61,19 +61,21 @@ class Conversion:
         self._extents: dict[_Key, _Extent] = {}
         self._obstacles: dict[_Key, str] = {}
 
-    def learn_from(
-        self, requests: Sequence[errors.NeedsValueError], suspicions: Iterable[Suspicion]
-    ) -> bool:
-        """Marks the functions that raised these or are suspected, and their callers.
-
-        If that changes nothing, it gives False, and adds to the errors what was in the way.
-        """
+    def mark(self, stacks: Iterable[list[CodeType]]) -> bool:
+        """Marks the user's innermost function of each, and its callers. Says if any is new."""
         before = dict(self._extents)
-        for stack in (*map(_stack_of, requests), *(x.stack for x in suspicions)):
+        for stack in stacks:
             for position, code in enumerate(_users_part(stack)):
                 extent, key = _Extent.CALLS if position else _Extent.EVERYTHING, _Key.of(code)
                 self._extents[key] = max(extent, self._extents.get(key, extent))
-        if self._extents != before:
+        return self._extents != before
+
+    def learn_from(self, requests: Sequence[errors.NeedsValueError]) -> bool:
+        """Marks the functions that raised these.
+
+        If that changes nothing, it gives False, and adds to the errors what was in the way.
+        """
+        if self.mark(map(_stack_of, requests)):
             return True
         for error in requests:
             self._explain(error)

@@ -128,7 +128,13 @@ def dynamic_reshape(site: Site, self: Tensor) -> Tensor | None:
     if site.name == "aten.unflatten.int" and _is_plain_split(shape, *site.call.operands[1:]):
         return None
     typed = zip(site.result.shape, shape, strict=True)
-    return _regrouped(self, [known if isinstance(known, int) else size for known, size in typed])
+    result = _regrouped(self, [known if isinstance(known, int) else size for known, size in typed])
+    # A cast that forgets a size is folded into its users, which are then typed wrongly.
+    if not result._meta.is_dynamic and site.name in ("aten.view", "aten.reshape"):
+        for dim, size in enumerate(site.call.operands[1]):
+            if isinstance(size, SymInt):
+                result = aten.slice.Tensor(result, dim, 0, size)
+    return result
 
 
 @workaround("prims.split_dim", effect=REFUSED, targets=[LINALG])
