@@ -192,7 +192,13 @@ def _chosen(t, x):
     return choose(lambda: x[1:] * 2, lambda: t.cat([x, x])), choose(lambda: x[x > 0], x.flatten)
 
 
-@pytest.mark.parametrize("case", [_rearranged, _ordered, _regrouped, _convolved, _chosen])
+def _divided(t, x):
+    """Where nothing is kept, the divisors are 0, but there is nothing to divide."""
+    rows = x[x[:, 0] > 0]
+    return (rows < 1).nonzero(), rows.unique(), rows.long() % rows.shape[0]
+
+
+@pytest.mark.parametrize("case", [_rearranged, _ordered, _regrouped, _convolved, _chosen, _divided])
 @pytest.mark.parametrize("shape", [(4, 3), ("n", 3)], ids=["static", "dynamic"])
 def test_sizes_that_depend_on_values(case, shape):
     compiled = pi.export(lambda x: case(pi, x), (pi.TensorSpec(shape),)).compile("xla")

@@ -9,8 +9,9 @@ from torch_mlir import ir
 from pi._base import dtypes
 from pi._ir.passes import run_passes
 from pi._ir.reading import Value, entry_of, functions_of
+from pi._lowering.stablehlo.arrays import product
 from pi._lowering.stablehlo.attributes import dtype_of
-from pi._lowering.stablehlo.numbers import unequal
+from pi._lowering.stablehlo.numbers import equal, unequal
 from pi._lowering.stablehlo.rules.scalars import ZERO_DIVISION
 from pi._lowering.stablehlo.table import Site, rule
 from pi._lowering.stablehlo.tensors import (
@@ -110,16 +111,17 @@ def subtract_from(site: Site, self: Tensor, other: Operand, alpha: Operand) -> T
     return cast(other, site.dtype) - _scaled(self, alpha, site.dtype)
 
 
-def _divisor(site: Site, other: Operand) -> Operand:
+def _divisor(site: Site, dividend: Tensor, other: Operand) -> Operand:
     divisor = _in_dtype(other, site.dtype)
-    if not site.dtype.is_floating_point:
-        site.checks.require(unequal(divisor, 0), ZERO_DIVISION)
+    if not site.dtype.is_floating_point and (is_safe := unequal(divisor, 0)) is not True:
+        # An empty tensor divides nothing.
+        site.checks.require(is_safe | equal(product(dividend.shape), 0), ZERO_DIVISION)
     return divisor
 
 
 @rule("aten.div.Tensor_mode", "aten.div.Scalar_mode")
 def divide(site: Site, self: Tensor, other: Operand, mode: str | None) -> Tensor:
-    dividend, divisor = cast(self, site.dtype), _divisor(site, other)
+    dividend, divisor = cast(self, site.dtype), _divisor(site, self, other)
     if not site.dtype.is_floating_point:
         return dividend // divisor if mode == "floor" else dividend / divisor
     quotient = dividend / divisor
@@ -131,7 +133,7 @@ def divide(site: Site, self: Tensor, other: Operand, mode: str | None) -> Tensor
 
 @rule("aten.remainder.Tensor", "aten.remainder.Scalar")
 def remainder(site: Site, self: Tensor, other: Operand) -> Tensor:
-    return cast(self, site.dtype) % _divisor(site, other)
+    return cast(self, site.dtype) % _divisor(site, self, other)
 
 
 @rule("aten.bitwise_right_shift.Tensor", "aten.__rshift__.Scalar")
