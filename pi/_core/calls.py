@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from torch_mlir import ir
 
-from pi._base import errors, symbolic
+from pi._base import dtypes, errors, symbolic
 from pi._core import _C, dispatch, inference
 from pi._core.tensor import Tensor
 from pi._core.trace import Trace
@@ -40,7 +40,22 @@ class Call(NamedTuple):
 
     def emit(self, operands: Sequence[object] | None = None) -> Any:
         """Makes the same call again, or one with other operands."""
-        return dispatch.call(self.schema, self.operands if operands is None else operands)
+        operands = self.operands if operands is None else operands
+        tensors = [x for x in operands if isinstance(x, Tensor)]
+        if tensors and all(x.dtype is dtypes.bool for x in tensors) and self._gives_bools():
+            # The IR spells a Scalar of True as 1, with which bools would be promoted to int64.
+            operands = [
+                bool(x) if _may_have_been_a_bool(x, parameter.type) else x
+                for parameter, x in zip(self.schema.parameters, operands, strict=False)
+            ]
+        return dispatch.call(self.schema, operands)
+
+    def _gives_bools(self) -> bool:
+        return len(self.results) == 1 and str(self.results[0].type).endswith(",i1>")
+
+
+def _may_have_been_a_bool(operand: object, type_: str) -> bool:
+    return type_ in ("Scalar", "Scalar?") and type(operand) is int and operand in (0, 1)
 
 
 def schema_for(op: ir.Operation) -> OpSchema | None:
