@@ -1,7 +1,7 @@
 """Where the model's Python may take a symbol for what it is not, without asking for its value.
 
-A set or a dict finds a symbol by its identity, `is True` is false of it, and `isinstance` sees its
-class. A function that `export` has converted has none of these faults.
+A set or a dict finds a symbol by its identity, and `is True` is false of it. A function that
+`export` has converted has neither fault.
 """
 
 from __future__ import annotations
@@ -77,10 +77,3 @@ def _tests_identity_of_bools(code: CodeType) -> bool:
         load.opname == "LOAD_CONST" and isinstance(load.argval, bool) and test.opname == "IS_OP"
         for load, test in itertools.pairwise(dis.get_instructions(code))
     )
-
-
-def class_shown_to(frame: FrameType, real: type, plain: type) -> type:
-    """The model's own `isinstance` sees the class that PyTorch's value would have."""
-    if frame.f_globals.get("__name__") == "abc" and frame.f_back is not None:
-        frame = frame.f_back  # As for `numbers.Real`.
-    return plain if _is_users(frame) else real

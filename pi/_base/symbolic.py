@@ -167,13 +167,6 @@ class SymInt(SymNumber):
             misreadings.check_key(self, sys._getframe(1), is_size=not self._is_from_data)
         return id(self)
 
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        """A dynamic size is no int, so that a model can tell it from a static one."""
-        if not self._is_from_data:
-            return SymInt
-        return misreadings.class_shown_to(sys._getframe(1), SymInt, int)
-
     def __repr__(self) -> str:
         return polynomials.text(self._polynomial)
 
@@ -238,20 +231,12 @@ class SymFloat(_Tree, SymNumber):
     __module__ = "pi"
     __slots__ = ("_op", "_operands")
 
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return misreadings.class_shown_to(sys._getframe(1), SymFloat, float)
-
 
 class SymBool(_Tree, _Arithmetic):
     """A condition that the declared bounds do not decide. In arithmetic it is 0 or 1."""
 
     __module__ = "pi"
     __slots__ = ("_op", "_operands")
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return misreadings.class_shown_to(sys._getframe(1), SymBool, bool)
 
     def __and__(self, other: BoolLike) -> BoolLike:
         if isinstance(other, bool):

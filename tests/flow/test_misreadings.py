@@ -1,8 +1,5 @@
 """Python that would take a symbol for something else, in functions that have no other branch."""
 
-import numbers
-import warnings
-
 import numpy as np
 import pytest
 
@@ -38,13 +35,6 @@ def _is_positive(x):
 @on_values
 def is_true_of_a_result(t, x):
     return x * 2 if _is_positive(x) is True else x
-
-
-@on_values
-def instances(t, x):
-    values = x.sum().item(), x.argmax().item(), (x > 0).all().item()
-    kinds = float, int, bool, numbers.Integral, numbers.Real, str, t.Tensor
-    return t.tensor([[isinstance(value, kind) for kind in kinds] for value in values])
 
 
 @on_sizes
@@ -130,11 +120,10 @@ def test_a_suspect_function_with_no_source_warns():
         pi.export(function, OF_ANY_LENGTH)
 
 
-def test_a_dynamic_size_is_no_int():
+def test_isinstance_tells_a_symbol_from_a_number():
     def check(x):
-        assert not isinstance(x.shape[0], int)
-        assert isinstance(x.argmax().item(), pi.SymInt)
+        for symbol in (x.shape[0], x.argmax().item()):
+            assert isinstance(symbol, pi.SymInt) and not isinstance(symbol, int)
         return x
 
-    with warnings.catch_warnings(action="error"):
-        pi.export(check, OF_ANY_LENGTH)
+    pi.export(check, OF_ANY_LENGTH)

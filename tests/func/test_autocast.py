@@ -20,7 +20,7 @@ EXPRESSIONS = """
     t.cdist(low, low); low.exp(); low + x; F.mse_loss(low, low); F.cross_entropy(low, i)
     F.pad(low, (1, 1)); F.pad(low, (1, 1), "reflect"); t.cat([low, x]); low.index_copy(0, i, x)
     i[None] @ i; nn.Linear(2, 2)(x); nn.LayerNorm(2)(low); nn.BatchNorm1d(2)(low)
-    nn.GroupNorm(1, 2)(low); nn.RMSNorm(2)(low); nn.Conv1d(2, 2, 1)(x); nn.LSTM(2, 2)(x)[0]
+    nn.GroupNorm(1, 2)(low); nn.RMSNorm(2)(low); nn.Conv1d(2, 2, 1)(x)
     nn.GRU(2, 2)(x)[0]; nn.GRU(2, 2)(low)[0]; nn.RNN(2, 2)(x)[0]; nn.RNNCell(2, 2)(x)
     nn.LSTMCell(2, 2)(x)[0]; nn.GRUCell(2, 2)(low); nn.MultiheadAttention(2, 1)(x, x, x)[1]
     nn.TransformerEncoderLayer(2, 1, 2)(x); nn.TransformerEncoderLayer(2, 1, 2)(low)
@@ -42,6 +42,12 @@ def dtype_of(t, expression):
 )
 def test_results_have_pytorchs_dtypes(expression):
     assert dtype_of(pi, expression) == dtype_of(torch, expression)
+
+
+def test_an_lstm_gives_bfloat16():
+    """PyTorch hands it to oneDNN, which raises on a CPU that has no bfloat16."""
+    namespaces = (pi, torch) if torch.ops.mkldnn._is_mkldnn_bf16_supported() else (pi,)
+    assert {dtype_of(t, "nn.LSTM(2, 2)(x)[0]") for t in namespaces} == {"bfloat16"}
 
 
 def test_contexts_nest():
