@@ -18,6 +18,7 @@ from pi._core.shared_arrays import SharedArray
 from pi._core.tensor import Tensor
 from pi._core.trace import Trace
 from pi._core.value import ScalarValue
+from pi._infer import layout
 from pi._infer.meta import TensorMeta
 from pi._ir import locations
 from pi._program.signature import EntryPoint, Port, port_of
@@ -79,6 +80,7 @@ class FunctionTrace(Trace):
 
     def check_writable(self, root: _C.Cell) -> None:
         super().check_writable(root)
+        self.may_depend_on_strides = True
         if root in self._shared_arrays:
             self._shared_arrays[root].warn_of_write()
 
@@ -211,6 +213,7 @@ class FunctionTrace(Trace):
         for tensor, cell in first_cells.values():
             if self._outlives(cell):
                 name = self._weights.survey.name_of(cell) or "a tensor made outside the trace"
+                self._refuse_new_strides(name, cell.meta, tensor._meta)
                 assigned.append((name, Tensor._of(cell), tensor))
         for name, old, new in [(name, old, aliasing.snapshot(new)) for name, old, new in assigned]:
             if fits(old, new):
@@ -224,6 +227,15 @@ class FunctionTrace(Trace):
             if proxy.version and proxy.root is None
             if self._outlives(cell) and proxy not in self._argument_cells
         }
+
+    def _refuse_new_strides(self, name: str, old: TensorMeta, new: TensorMeta) -> None:
+        """State keeps only its values, so each call would start with the old strides."""
+        is_reordered = new.text == old.text and not layout.has_strides(new, old.strides)
+        if is_reordered and self.may_depend_on_strides:
+            raise errors.TraceError(
+                f"the call changes the strides of {name} in place, so pi cannot tell what shares "
+                "its memory in the next call: copy_() the new values into it"
+            )
 
     def _outlives(self, cell: _C.Cell) -> bool:
         return cell.recipe[0].born < self.started or cell in self._weights.survey.weights

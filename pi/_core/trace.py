@@ -86,6 +86,8 @@ class Trace(SymbolTrace):
         self.outliner: Outliner | None = None  # Set by `export(outline=...)`.
         self.doubts: dict[_C.Cell | int, Doubt] = {}  # By the written cell, or a copy's address.
         self.has_doubtful_copies = False  # Until it does, no write need look for them.
+        # Whether it has written in place or called `contiguous`, whose effects depend on strides.
+        self.may_depend_on_strides = False
         # For each copy that stands in for a view, by address: what made it, its source, itself.
         self.stand_ins: dict[int, tuple[str, ir.Value, ir.Value]] = {}
         # Each use of a leaf: the address of the op's first result, which of its tensors, the leaf.

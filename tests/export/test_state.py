@@ -500,3 +500,29 @@ def test_errors_that_pytorch_raises_too_are_caught_in_silence():
 
     with warnings.catch_warnings(action="error"):
         pi.export(careful, (X,))
+
+
+def _with_a_square(lib, forward):
+    return model_of(lib, forward, {"square": lib.arange(9.0).view(3, 3)})
+
+
+def test_state_that_is_transposed_in_place():
+    def forward(self, x):
+        return self.square.t_() @ x
+
+    compiled = pi.export(_with_a_square(pi, forward), (X,)).compile("reference")
+    oracle = _with_a_square(torch, forward)
+    for x in XS:
+        assert_close(compiled(x), oracle(torch.tensor(x)).numpy())
+
+
+@pytest.mark.parametrize(
+    "forward",
+    [
+        lambda self, x: self.square.contiguous().t_() @ x,
+        lambda self, x: self.square.t_().flatten().add_(x[0]),
+    ],
+)
+def test_aliases_that_depend_on_the_strides_of_the_last_call_are_refused(forward):
+    with pytest.raises(pi.TraceError, match="changes the strides of square in place"):
+        pi.export(_with_a_square(pi, forward), (X,))

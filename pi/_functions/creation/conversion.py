@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, overload
 
 from pi._base import devices, dtypes, errors
+from pi._core import _C
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._functions.types import Device, DType
@@ -47,6 +48,8 @@ def contiguous(
     self: Tensor, memory_format: devices.memory_format = devices.contiguous_format
 ) -> Tensor:
     """The tensor itself if it is in this format, and otherwise a copy that is."""
+    if trace := _C.active_trace():
+        trace.may_depend_on_strides = True
     if layout.is_in_format(self._meta, memory_format) and not self._meta.guessed:
         return self
     return aten.contiguous(self, memory_format=memory_format)
