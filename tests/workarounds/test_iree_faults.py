@@ -315,6 +315,15 @@ def one_of_many_ones(t, x):
     return x.clone().fill_(1).unsqueeze(0)[..., -1, -2, None, ::2]
 
 
+def one_element_stacked(t, x):
+    first = t.cat([x.flatten(), x.flatten()])[:1]
+    return t.stack([first, first])
+
+
+def running_sums_beside_three_dims(t, x):
+    return x.cumsum(0), x.cumsum(1), x.cumsum(-1)
+
+
 def several_from_no_memory(t, x):
     return x.scatter(0, t.zeros(1, 1, 4, dtype=t.long), x * 2)
 
@@ -343,6 +352,14 @@ EXAMPLES = [
         "iree",
     ),
     Example("pick_single_elements_with_no_step", one_of_many_ones, (randn(2, 5, 2),), "iree"),
+    Example("copy_single_elements_that_gain_dims", one_element_stacked, (randn(1, 1, 3),), "iree"),
+    Example(
+        "scan_with_merged_dims",
+        running_sums_beside_three_dims,
+        (randn(2, 3, 4, 5),),
+        "iree",
+        dynamic=True,
+    ),
     Example("join_complex128_constants_from_parts", turned_in_complex128, (randn(300),), "iree"),
     Example(
         "compute_from_complex_constants_when_called",

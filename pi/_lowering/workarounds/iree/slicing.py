@@ -15,6 +15,7 @@ from pi._lowering.workarounds.iree.copies import (
     before_reshapes,
     covers,
     isolated,
+    substitute,
 )
 from pi._lowering.workarounds.table import REFUSED, WRONG, edit
 
@@ -130,3 +131,21 @@ def pick_single_elements_with_no_step(module: ir.Module) -> None:
             if size == 1 and steps[dim] > 1:
                 steps[dim] = 1
         op.attributes["static_strides"] = ir.DenseI64ArrayAttr.get(steps)
+
+
+@edit(IREE, effect=REFUSED)
+def copy_single_elements_that_gain_dims(module: ir.Module) -> None:
+    """A slice of one element does not compile if it is reshaped to more dims than its source has.
+
+    The slice loses all its dims. `BubbleExpandThroughExtract` then finds no dim of the source to
+    expand, and has the slice itself give the larger rank.
+    """
+    for op in ops_by_name(module)["tensor.extract_slice"]:
+        is_single = all(size == 1 for size in op.result.type.shape)
+        if is_single and _is_reshaped_beyond(op.result, op.operands[0].type.rank):
+            substitute(op.result, isolated)
+
+
+def _is_reshaped_beyond(tensor: Value, rank: int) -> bool:
+    reshaped = (user.result for user in users_of(tensor) if user.name in RESHAPES)
+    return any(x.type.rank > rank or _is_reshaped_beyond(x, rank) for x in reshaped)
