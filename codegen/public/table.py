@@ -59,6 +59,8 @@ def read(known_ops: Collection[str]) -> Iterator[Row]:
             ):
                 if unknown := sorted(each for each in given if each not in known):
                     raise row.error(f"there is no {kind} named {unknown[0]}")
+            if {"unordered", "unrecorded"} <= row.forms:
+                raise row.error("an update is unordered or unrecorded, but not both")
             yield row
 
 

@@ -6,15 +6,16 @@ draft, and move to the real op at the end. A draft that is not finished is taken
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Self
 
 from torch_mlir import ir
 
 from pi._base import dtypes
 from pi._base.symbolic import BoolLike, SymInt, same, unknown_int
-from pi._core import _C, aliasing, scalars
+from pi._core import aliasing, scalars
+from pi._core.grad_mode import grad_mode
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._core.trace import Trace
@@ -23,15 +24,9 @@ from pi._infer.meta import TensorMeta
 _INT64_MAX = 2**63 - 1
 
 
-@contextmanager
-def _keeping_history() -> Iterator[None]:
+def _keeping_history() -> AbstractContextManager[None]:
     """Handing a tensor on is none of the user's ops, so `no_grad` does not apply to it."""
-    was_enabled = _C.is_grad_enabled()
-    _C.set_grad_enabled(True)
-    try:
-        yield
-    finally:
-        _C.set_grad_enabled(was_enabled)
+    return grad_mode(enabled=True)
 
 
 def passed(tensor: Tensor) -> Tensor:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from pi._base import errors
 from pi._base.symbolic import same
-from pi._core import _C, aliasing
+from pi._core import aliasing
+from pi._core.grad_mode import grad_mode
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 
@@ -25,12 +26,8 @@ def update_unordered(name: str, result: Tensor, target: Tensor, *operands: objec
 
 def update_unrecorded(name: str, result: Tensor, target: Tensor, *operands: object) -> Tensor:
     """As `update`, for an op that PyTorch's autograd never sees."""
-    was_enabled = _C.is_grad_enabled()
-    _C.set_grad_enabled(False)
-    try:
+    with grad_mode(enabled=False):
         return update(name, result, target, *operands)
-    finally:
-        _C.set_grad_enabled(was_enabled)
 
 
 def store(name: str, result: object, out: object, exact: bool) -> object:

@@ -39,8 +39,8 @@ def keeps_channels_last(result: TensorMeta, operands: Sequence[TensorMeta]) -> T
     order = _channels_last(image.rank)
     kept = not image.is_contiguous and order_of(image) == order
     # Filters that are channels-last make the result so, whatever the image is.
-    others_count = not kept and any(x.guessed or not x.is_contiguous for x in others if x.rank > 1)
-    if image.rank < 4 or result.rank != image.rank or others_count:
+    has_odd_filters = any(x.guessed or not x.is_contiguous for x in others if x.rank > 1)
+    if image.rank < 4 or result.rank != image.rank or (has_odd_filters and not kept):
         return guessed(result, operands)
     strides = strides_in_order(result.shape, order) if kept else None
     return tensor(result.shape, result.dtype, strides, image.guessed)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar, NoReturn, Self, TypeGuard, cast
 from pi._base import dtypes, errors
 from pi._core import _C, aliasing, constants, deferred
 from pi._core.entry import watched
+from pi._core.grad_mode import grad_mode
 from pi._core.ops import aten
 from pi._core.tensor import Tensor, not_overriding
 
@@ -22,14 +23,13 @@ def _is_recipe(tensor: Tensor) -> bool:
 @contextmanager
 def setting_up(*tensors: Tensor) -> Iterator[None]:
     """Inside, ops record no gradients, and make recipes if these tensors are still recipes."""
-    trace, recording = _C.active_trace(), _C.is_grad_enabled()
+    trace = _C.active_trace()
     if all(map(_is_recipe, tensors)):
         _C.activate(None)
-    _C.set_grad_enabled(False)
     try:
-        yield
+        with grad_mode(enabled=False):
+            yield
     finally:
-        _C.set_grad_enabled(recording)
         _C.activate(trace)
 
 

@@ -11,7 +11,7 @@ from pi._base.symbolic import IntLike, same
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._core.trace import require
-from pi._functions.layouts import as_contiguous
+from pi._functions.layouts import as_contiguous, contiguous_if_all_are
 from pi._functions.reductions.dims import listed
 from pi._functions.spectral.dft import real_bins, resized
 from pi._functions.types import Dims, Ints
@@ -25,8 +25,9 @@ def _laid_out(result: Tensor, input: Tensor, dims: Sequence[int]) -> Tensor:
     """In PyTorch's memory the transformed dims lie innermost, wherever they are in the shape."""
     rank = max(input.ndim, 1)
     are_last = min(dim % rank for dim in dims) == rank - len(dims)
-    is_known = are_last and input._meta.is_contiguous and not input._meta.guessed
-    return as_contiguous(result, is_guess=not is_known)
+    if are_last:
+        return contiguous_if_all_are(result, input)
+    return as_contiguous(result, is_guess=True)
 
 
 def fft(input: Tensor, n: IntLike | None = None, dim: int = -1, norm: str | None = None) -> Tensor:
