@@ -58,7 +58,7 @@ int setCell(PyObject *self, PyObject *cell, void *) {
 }
 
 PyMemberDef cellMembers[] = {
-    {"meta", T_OBJECT, offsetof(Cell, meta), READONLY, nullptr},
+    {"meta", T_OBJECT, offsetof(Cell, meta), 0, nullptr},
     {"trace", T_OBJECT, offsetof(Cell, trace), READONLY, nullptr},
     {"recipe", T_OBJECT, offsetof(Cell, recipe), READONLY, nullptr},
     {"tracked", T_BOOL, offsetof(Cell, tracked), 0, nullptr},

@@ -14,7 +14,7 @@ from pi._capture.calling import Entry
 from pi._capture.function import FunctionTrace, Outcome
 from pi._capture.memory import Moment
 from pi._capture.model import Survey
-from pi._capture.weights import MODES, WeightMode, Weights
+from pi._capture.weights import MODES, WeightMode, Weights, guessing_strides
 from pi._core import _C, context
 from pi._core.entry import watched
 from pi._ir import locations
@@ -203,8 +203,13 @@ def _attempt(
 ) -> _Attempt:
     """Python may read a buffer that is constant, but which are is known only after tracing."""
     state, shared = plan.state() if plan else set(), set[_C.Cell]()
+    restrided: set[_C.Cell] = set()
     while True:
-        with building(context.new_context()) as module, mapping.verifying_once():
+        with (
+            building(context.new_context()) as module,
+            mapping.verifying_once(),
+            guessing_strides(restrided),
+        ):
             weights = Weights(module, survey, mode, set(entries))
             weights.known_state, weights.shared = state, shared
             attempt, traced = _Attempt(weights), {}
@@ -212,7 +217,7 @@ def _attempt(
             for name, entry in entries.items():
                 try:
                     trace = calling.new_trace(module, name, entry, sizes, weights)
-                    trace.outliner = outliner
+                    trace.outliner, trace.restrided = outliner, restrided
                     with calling.tracing(trace, survey):
                         if plan is None:
                             outcome = attempt.call(trace, entry)
@@ -224,7 +229,7 @@ def _attempt(
                 except Exception as error:  # Another entry point may show why.
                     attempt.failure = attempt.failure or error
             misread, separated = weights.misread(), weights.separated() - shared
-            if not misread and not separated:
+            if not misread and not separated and weights.restrided <= restrided:
                 if attempt.failure is None:
                     attempt.program = finish(module, traced, sizes, weights)
                     if outliner is not None:
@@ -232,6 +237,7 @@ def _attempt(
                 return attempt
         # `.item()` gave a constant for what is state. Next time it gives a symbol.
         state, shared = state | misread, shared | separated
+        restrided |= weights.restrided
 
 
 @contextmanager

@@ -18,7 +18,6 @@ from pi._core.shared_arrays import SharedArray
 from pi._core.tensor import Tensor
 from pi._core.trace import Trace
 from pi._core.value import ScalarValue
-from pi._infer import layout
 from pi._infer.meta import TensorMeta
 from pi._ir import locations
 from pi._program.signature import EntryPoint, Port, port_of
@@ -74,13 +73,14 @@ class FunctionTrace(Trace):
 
     def load(self, cell: _C.Cell, contents: _C.Cell) -> Tensor:
         loaded = self._weights.load(self, cell, contents)
+        if cell in self.restrided:
+            self.note(loaded._cell)  # `pi._core.doubts` looks up its meta.
         if contents.recipe[0].is_shared and cell not in self._weights.survey.weights:
             self._shared_arrays[loaded._cell] = SharedArray(contents)
         return loaded
 
     def check_writable(self, root: _C.Cell) -> None:
         super().check_writable(root)
-        self.may_depend_on_strides = True
         if root in self._shared_arrays:
             self._shared_arrays[root].warn_of_write()
 
@@ -213,11 +213,10 @@ class FunctionTrace(Trace):
         for tensor, cell in first_cells.values():
             if self._outlives(cell):
                 name = self._weights.survey.name_of(cell) or "a tensor made outside the trace"
-                self._refuse_new_strides(name, cell.meta, tensor._meta)
                 assigned.append((name, Tensor._of(cell), tensor))
         for name, old, new in [(name, old, aliasing.snapshot(new)) for name, old, new in assigned]:
             if fits(old, new):
-                aliasing.write(Tensor._of(old._cell), new)
+                self._replace_state(old._cell, new)
             elif old._cell in self.proxies or old._cell in self._weights.survey.weights:
                 # Otherwise it is a cache that this call only fills.
                 raise reshaped_state(name, old, new)
@@ -228,14 +227,12 @@ class FunctionTrace(Trace):
             if self._outlives(cell) and proxy not in self._argument_cells
         }
 
-    def _refuse_new_strides(self, name: str, old: TensorMeta, new: TensorMeta) -> None:
-        """State keeps only its values, so each call would start with the old strides."""
-        is_reordered = new.text == old.text and not layout.has_strides(new, old.strides)
-        if is_reordered and self.may_depend_on_strides:
-            raise errors.TraceError(
-                f"the call changes the strides of {name} in place, so pi cannot tell what shares "
-                "its memory in the next call: copy_() the new values into it"
-            )
+    def _replace_state(self, old: _C.Cell, new: Tensor) -> None:
+        if old in self.proxies:
+            self._weights.note_strides(old, new._meta)
+        doubts = dict(self.doubts)
+        aliasing.write(Tensor._of(old), new)
+        self.doubts = doubts  # PyTorch makes no such write, so no alias could miss it.
 
     def _outlives(self, cell: _C.Cell) -> bool:
         return cell.recipe[0].born < self.started or cell in self._weights.survey.weights

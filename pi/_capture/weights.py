@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Literal, get_args
 
 import numpy as np
@@ -13,7 +15,8 @@ from pi._capture.model import Survey
 from pi._core import _C, aliasing, constants, deferred, literals
 from pi._core.tensor import Tensor
 from pi._core.trace import Trace
-from pi._infer.meta import TensorMeta
+from pi._infer import layout
+from pi._infer.meta import TensorMeta, tensor
 from pi._program.signature import Port, port_of
 
 WeightMode = Literal["embedded", "external", "inputs"]
@@ -30,6 +33,8 @@ class Weights:
         self.known_state: set[_C.Cell] = set()
         # The tensors whose views must stay views, as the program writes to what they share.
         self.shared: set[_C.Cell] = set()
+        # The state that a call leaves with other strides than it had.
+        self.restrided: set[_C.Cell] = set()
         # Globals go ahead of it: IREE needs a mutable one to come before its uses.
         self.first_function: ir.Operation | None = None
         self._body, self._context = module.body, module.context
@@ -137,9 +142,17 @@ class Weights:
                 found.add(root)
         return found
 
+    def note_strides(self, cell: _C.Cell, values: TensorMeta) -> None:
+        """`values` are what the next call finds in `cell`."""
+        if values is cell.meta:
+            return
+        if values.guessed or not layout.has_strides(values, cell.meta.strides):
+            self.restrided.add(cell)
+
     def store(self, trace: Trace, cell: _C.Cell, values: Tensor) -> None:
         """Makes a deferred tensor state, and `values` what the next call finds in it."""
         self._state[cell] = None
+        self.note_strides(cell, values._meta)
         symbol = self._symbol(cell, self.survey.name_of(cell) or "state")
         builtin = ir.Operation.create(
             "torch_c.to_builtin_tensor",
@@ -183,6 +196,19 @@ class Weights:
         }
         start = ir.InsertionPoint.at_block_begin(self._body)
         ir.Operation.create("ml_program.global", attributes=attributes, ip=start)
+
+
+@contextmanager
+def guessing_strides(state: Iterable[_C.Cell]) -> Iterator[None]:
+    """State keeps only its values, so strides that change from call to call are a guess."""
+    known = {cell: cell.meta for cell in state}
+    for cell, meta in known.items():
+        cell.meta = tensor(meta.shape, meta.dtype, meta.strides, guessed=True)
+    try:
+        yield
+    finally:
+        for cell, meta in known.items():
+            cell.meta = meta
 
 
 def _positions(cell: _C.Cell) -> Array:

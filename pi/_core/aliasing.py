@@ -13,6 +13,7 @@ from pi._base import dtypes, errors
 from pi._base.size import shape_text, wrap_dim
 from pi._base.symbolic import BoolLike, same, sym_not
 from pi._core import _C, recipes, storage
+from pi._core.grad_mode import grad_mode
 from pi._core.ops import aten, wrapper_of
 from pi._core.tensor import Tensor
 from pi._core.value import owner_of
@@ -91,15 +92,11 @@ def refresh(cell: _C.Cell) -> None:
             from pi._core import doubts
 
             doubts.check_replay(view)
-        recording = _C.is_grad_enabled()
-        _C.set_grad_enabled(True)  # A view follows its source, even if `no_grad` reads it first.
-        try:
+        with grad_mode(enabled=True):  # A view follows its source, even under `no_grad`.
             replayed = replay(view, _as_viewed(view, source))
             has_own_history = view.tracked and view.trace is not None and _is_detach(view)
             fresh = _with_old_gradient(view, replayed) if has_own_history else replayed._cell
             _C.copy_contents(view, fresh)
-        finally:
-            _C.set_grad_enabled(recording)
         view.version = root.version
         if view.trace is not None:
             view.trace.note_replay(view)
@@ -184,11 +181,8 @@ def _base_for_gradients(cell: _C.Cell) -> _C.Cell:
 
 def _write_to_detached(detached: _C.Cell, values: Tensor) -> None:
     """The values reach every alias, but their history stays with the detached one and its views."""
-    _C.set_grad_enabled(False)
-    try:
+    with grad_mode(enabled=False):
         write_uniform(Tensor._of(detached), aten.detach(values))
-    finally:
-        _C.set_grad_enabled(True)
     _C.copy_contents(detached, current(values))
     detached.version = (detached.root or detached).version
 
@@ -287,6 +281,10 @@ def _equal_at_run_time(a: Tensor, b: Tensor) -> bool:
 def rebind(target: Tensor, other: Tensor) -> Tensor:
     """Makes `target` another name for `other`, as `.data = ` and `unsqueeze_` do."""
     trace = _C.active_trace()
+    if trace is not None and id(target) in trace.twins:
+        from pi._core import doubts
+
+        doubts.note_rebinding(trace, target)
     if trace is not None and target._cell.trace is None:
         trace.note_rebinding(target)
     target._cell = other._cell

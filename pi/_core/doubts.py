@@ -21,7 +21,7 @@ from torch_mlir import ir
 from pi._base import errors
 from pi._base.size import Shape
 from pi._base.symbolic import BoolLike, IntLike, SymInt, bounds, same
-from pi._core import _C, recipes
+from pi._core import _C, aliasing, recipes
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._infer import layout
@@ -62,7 +62,8 @@ def is_doubtful(view: _C.Cell) -> bool:
     root = view.root
     if root is None or root.trace is None or not may_be_copy(view):
         return False
-    return root not in root.trace.proxies.values()
+    loaded = root.trace.proxies.items()
+    return all(cell in root.trace.restrided for cell, proxy in loaded if proxy is root)
 
 
 def check_replay(view: _C.Cell) -> None:
@@ -111,6 +112,19 @@ def note_write_to_source(trace: Trace, owner: _C.Cell, view: _C.Cell, values: Te
         ]
         for other in (copy, *written):
             trace.doubts[_C.address(other)] = Doubt(what, other, write, is_copy, set())
+
+
+def note_rebinding(trace: Trace, target: Tensor) -> None:
+    """`target` is about to be rearranged, as by `t_`. Its twins get values that none may read."""
+    twins = trace.twins[id(target)]
+    for twin in twins:
+        del trace.twins[id(twin)]
+    what = "this rearranges the source or the result of contiguous, and the other is used again"
+    for twin in twins:
+        if twin is not target and trace.can_read(trace.resolve(twin)):
+            unsure = aliasing.rebind(twin, aten.clone(twin))
+            write = _mark(target, trace.insertion_point().block)
+            trace.doubts[_C.address(unsure._cell)] = Doubt(what, unsure._ir(), write, False, set())
 
 
 def _value_of(cell: _C.Cell) -> ir.Value:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Protocol
 
@@ -86,8 +86,9 @@ class Trace(SymbolTrace):
         self.outliner: Outliner | None = None  # Set by `export(outline=...)`.
         self.doubts: dict[_C.Cell | int, Doubt] = {}  # By the written cell, or a copy's address.
         self.has_doubtful_copies = False  # Until it does, no write need look for them.
-        # Whether it has written in place or called `contiguous`, whose effects depend on strides.
-        self.may_depend_on_strides = False
+        self.restrided: Container[_C.Cell] = ()  # State whose strides differ between calls.
+        # By `id`: the tensors that `contiguous` may have made one and the same object in PyTorch.
+        self.twins: dict[int, list[Tensor]] = {}
         # For each copy that stands in for a view, by address: what made it, its source, itself.
         self.stand_ins: dict[int, tuple[str, ir.Value, ir.Value]] = {}
         # Each use of a leaf: the address of the op's first result, which of its tensors, the leaf.
@@ -132,6 +133,7 @@ class Trace(SymbolTrace):
         self.evaluated.clear()
         self.doubts.clear()
         self.stand_ins.clear()
+        self.twins.clear()
         for proxies in self._proxies_by_block.values():
             proxies.clear()
 

@@ -49,6 +49,27 @@ def test_reading_the_source_after_a_write_is_refused(copy, read):
         pi.export(model, (randn(3, 4),))
 
 
+def test_rearranging_what_contiguous_gave_is_fine_while_the_source_is_not_read_again():
+    def case(t, x):
+        source = _guessed(t, x)
+        row = source[1]
+        return source.contiguous().t_().unsqueeze_(0), row
+
+    assert_matches(case, randn(3, 4))
+
+
+@pytest.mark.parametrize("rearranged", [0, 1])
+def test_rearranging_one_of_two_that_contiguous_may_have_made_one_is_refused(rearranged):
+    def model(x):
+        source = _guessed(pi, x)
+        both = [source, source.contiguous().contiguous()]
+        both.pop(rearranged).t_()
+        return both[0] + 1
+
+    with pytest.raises(pi.TraceError, match=r"(?s)rearranges.*cannot tell whether.*t_\(\)"):
+        pi.export(model, (randn(3, 4),))
+
+
 def test_assigning_an_input_is_a_write_too():
     def model(x, row):
         source = _guessed(pi, x)

@@ -506,10 +506,36 @@ def _with_a_square(lib, forward):
     return model_of(lib, forward, {"square": lib.arange(9.0).view(3, 3)})
 
 
-def test_state_that_is_transposed_in_place():
-    def forward(self, x):
-        return self.square.t_() @ x
+def _assigns_a_transpose(self, x):
+    flat = self.square.t().reshape(-1)
+    self.square = (self.square + x).t()
+    return flat
 
+
+def _writes_and_assigns_a_transpose(self, x):
+    self.square.flatten().add_(x[0])
+    self.square = (self.square * 2).t()
+    return self.square @ x
+
+
+def _writes_to_what_has_its_strides(self, x):
+    doubled = self.square.t_() * 2
+    doubled.flatten().add_(x[0])
+    return doubled
+
+
+@pytest.mark.parametrize(
+    "forward",
+    [
+        lambda self, x: self.square.t_() @ x,
+        lambda self, x: self.square.t_().contiguous() @ x,
+        lambda self, x: self.square.t_().add_(x) @ x.contiguous(),
+        lambda self, x: (self.square.t_() @ x).relu_(),
+        lambda self, x: (self.square.t_() + x).flatten().relu_(),
+        _assigns_a_transpose,
+    ],
+)
+def test_state_that_is_left_with_other_strides(forward):
     compiled = pi.export(_with_a_square(pi, forward), (X,)).compile("reference")
     oracle = _with_a_square(torch, forward)
     for x in XS:
@@ -520,9 +546,28 @@ def test_state_that_is_transposed_in_place():
     "forward",
     [
         lambda self, x: self.square.contiguous().t_() @ x,
+        lambda self, x: self.square.t_().contiguous().t_() @ x,
+        lambda self, x: self.square.contiguous() + self.square.t_().flatten().add_(x[0])[0],
         lambda self, x: self.square.t_().flatten().add_(x[0]),
+        _writes_and_assigns_a_transpose,
+        _writes_to_what_has_its_strides,
     ],
 )
 def test_aliases_that_depend_on_the_strides_of_the_last_call_are_refused(forward):
-    with pytest.raises(pi.TraceError, match="changes the strides of square in place"):
+    with pytest.raises(pi.TraceError, match="cannot tell whether PyTorch would"):
         pi.export(_with_a_square(pi, forward), (X,))
+
+
+def test_a_write_that_depends_on_the_strides_that_another_method_leaves_is_refused():
+    model = _with_a_square(pi, lambda self, x: self.square.t_() @ x)
+    model.bump = lambda x: model.square.flatten().add_(x[0])
+    with pytest.raises(pi.TraceError, match="cannot tell whether PyTorch would"):
+        pi.export(model, {"forward": (X,), "bump": (X,)})
+
+
+def test_a_plain_attribute_that_is_left_with_other_strides_is_in_doubt_too():
+    model = model_of(pi, _writes_and_assigns_a_transpose, {})
+    model.square = pi.arange(9.0).view(3, 3).clone()
+    with pytest.raises(pi.TraceError, match="cannot tell whether PyTorch would"):
+        pi.export(model, (X,))
+    assert model.square.contiguous() is model.square

@@ -48,11 +48,13 @@ def contiguous(
     self: Tensor, memory_format: devices.memory_format = devices.contiguous_format
 ) -> Tensor:
     """The tensor itself if it is in this format, and otherwise a copy that is."""
-    if trace := _C.active_trace():
-        trace.may_depend_on_strides = True
     if layout.is_in_format(self._meta, memory_format) and not self._meta.guessed:
         return self
-    return aten.contiguous(self, memory_format=memory_format)
+    result = aten.contiguous(self, memory_format=memory_format)
+    if self._meta.guessed and (trace := _C.active_trace()) is not None:
+        twins = trace.twins[id(result)] = trace.twins.setdefault(id(self), [self])
+        twins.append(result)
+    return result
 
 
 def _converted(
