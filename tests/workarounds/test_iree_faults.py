@@ -354,6 +354,13 @@ EXAMPLES = [
     Example("pick_single_elements_with_no_step", one_of_many_ones, (randn(2, 5, 2),), "iree"),
     Example("copy_single_elements_that_gain_dims", one_element_stacked, (randn(1, 1, 3),), "iree"),
     Example(
+        "copy_rows_with_dynamic_dims",
+        lambda t, x: (x - x[-1], x * x[:1].exp()),
+        (randn(2, 3, 4),),
+        "iree",
+        dynamic=True,
+    ),
+    Example(
         "scan_with_merged_dims",
         running_sums_beside_three_dims,
         (randn(2, 3, 4, 5),),

@@ -149,3 +149,17 @@ def copy_single_elements_that_gain_dims(module: ir.Module) -> None:
 def _is_reshaped_beyond(tensor: Value, rank: int) -> bool:
     reshaped = (user.result for user in users_of(tensor) if user.name in RESHAPES)
     return any(x.type.rank > rank or _is_reshaped_beyond(x, rank) for x in reshaped)
+
+
+@edit(IREE, effect=REFUSED)
+def copy_rows_with_dynamic_dims(module: ir.Module) -> None:
+    """`x - x[0]` does not compile where the row has two dynamic dims.
+
+    `CollapseDimensions` merges them, but not in a slice that drops a dim, so the reshape stays in
+    the kernel. `CPUPropagateDataLayout` then moves it back and forth until it gives up.
+    """
+    for op in ops_by_name(module)["tensor.extract_slice"]:
+        sizes, whole = op.result.type.shape, op.operands[0].type.shape
+        picks_a_row = len(sizes) < len(whole) or sizes.count(1) > whole.count(1)
+        if picks_a_row and sum(size < 0 for size in sizes) > 1:
+            substitute(op.result, isolated)
