@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pi._base import errors
+from pi._base.size import Shape
 from pi._base.symbolic import same
 from pi._core import aliasing
 from pi._core.grad_mode import grad_mode
@@ -39,6 +40,14 @@ def store(name: str, result: object, out: object, exact: bool) -> object:
         raise errors.TypeError(f"{name}: out must hold one tensor for each result")
     if exact and out.dtype is not result.dtype:
         raise errors.DTypeError(f"{name}: out is {out.dtype}, but the result is {result.dtype}")
-    if not same(out.shape, result.shape):  # PyTorch resizes it.
-        aliasing.rebind(out, aten.new_empty(out, result.shape))
+    if not same(out.shape, result.shape):
+        _resize(out, result.shape)
     return aliasing.assign(out, result, name)
+
+
+def _resize(out: Tensor, shape: Shape) -> None:
+    """PyTorch keeps the memory where it suffices, so `out`'s aliases may see what is written."""
+    resized = aten.new_empty(out, shape)
+    if not (out._cell.root or out._cell).meta.is_empty:
+        aliasing.stand_in("resizing out=", out, resized)
+    aliasing.rebind(out, resized)

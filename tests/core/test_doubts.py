@@ -364,3 +364,33 @@ def test_a_program_may_not_write_one_of_two_tensors_that_may_share_memory():
     pi.export(lambda: source.add_(1) * 2, ())
     with pytest.raises(pi.TraceError, match="cannot tell whether"):
         pi.export(lambda: source.add_(1) * conjugate, ())
+
+
+@pytest.mark.filterwarnings("ignore:An output with one or more elements was resized")
+@pytest.mark.parametrize("size", [0, 2, 12, 20])
+def test_an_out_of_another_shape_is_resized(size):
+    def case(t, x):
+        out = t.zeros(size)
+        t.add(x, 1, out=out)
+        return out
+
+    assert_matches(case, randn(3, 4))
+    assert_matches_deferred(case, randn(3, 4))
+
+
+@pytest.mark.parametrize("source", [lambda x: x[x > 0], lambda x: x.flatten()[:2]])
+def test_an_alias_of_an_out_that_may_be_resized_is_refused(source):
+    def model(x):
+        whole = x[x < 1]
+        pi.add(source(x), 1, out=whole[...])
+        return whole
+
+    with pytest.raises(pi.TraceError, match="resizing out=.*cannot tell whether"):
+        pi.export(model, (randn(3, 4),))
+
+
+def test_an_alias_of_a_resized_out_is_refused_outside_a_trace():
+    whole = pi.zeros(6)
+    pi.add(pi.ones(2, 3), 1, out=whole[...])
+    with pytest.raises(pi.UnsupportedError, match="resizing out="):
+        whole.numpy()
