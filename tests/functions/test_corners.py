@@ -131,3 +131,10 @@ def test_the_gradient_of_a_convolution_in_a_dynamic_number_of_groups(convolve):
     compiled = pi.export(lambda x: case(pi, x), (pi.TensorSpec(("n", 4)),)).compile("reference")
     for x in (randn(1, 4), randn(3, 4)):
         assert_close(compiled(x)[0], case(torch, torch.tensor(x))[0].numpy())
+
+
+def test_a_convolution_of_a_selection_with_no_channels_has_none():
+    def case(t, x):
+        return t.nn.functional.conv1d(x[x[:, 0] > 100][None], t.ones(2, 0, 2), padding=2)
+
+    assert_matches(case, randn(3, 4))

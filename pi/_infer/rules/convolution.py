@@ -99,7 +99,8 @@ def conv(
     else:
         raise errors.RuntimeError(f"padding must be 'same', 'valid' or ints, not {padding!r}")
     dtype = dtypes.int32 if input.dtype in dtypes.QUANTIZED else input.dtype
-    return input.like([*batch, 0 if same(channels, 0) else features, *result], dtype)
+    has_no_channels = same(channels, 0) or same(weight.shape[1], 0)
+    return input.like([*batch, 0 if has_no_channels else features, *result], dtype)
 
 
 @rule("aten.convolution", strides=layout.keeps_channels_last)
