@@ -88,7 +88,9 @@ def note_write(trace: Trace, written: _C.Cell, values: Tensor) -> None:
         if op is None or (meta := trace.noted(op.operands[0])[0]) is None:
             return
         name, source = op.name.removeprefix("torch."), op.operands[0]
-        is_copy = not meta.guessed and _is_copy(meta, written.meta, name in _RESHAPES)
+        # A composite may guess the strides of what its last op gave, so `meta` need not say so.
+        is_guess = meta.guessed or written.root is not None
+        is_copy = not is_guess and _is_copy(meta, written.meta, name in _RESHAPES)
     if is_copy is not True:
         block = trace.entry if trace.is_from_outside(written) else trace.insertion_point().block
         write = _mark(values, block)

@@ -322,6 +322,14 @@ def test_results_that_pytorch_lays_out_in_its_own_order_are_doubted(make):
     with pytest.raises(pi.TraceError, match="cannot tell whether"):
         pi.export(lambda x: _cleared_through_contiguous(make)(pi, x), (randn(3, 3),))
 
+    def cleared_through_flatten(x):
+        made = make(pi, x)
+        made.flatten().zero_()
+        return made
+
+    with pytest.raises(pi.TraceError, match="cannot tell whether"):
+        pi.export(cleared_through_flatten, (randn(3, 3),))
+
 
 @pytest.mark.parametrize(
     "view",
@@ -394,3 +402,29 @@ def test_an_alias_of_a_resized_out_is_refused_outside_a_trace():
     pi.add(pi.ones(2, 3), 1, out=whole[...])
     with pytest.raises(pi.UnsupportedError, match="resizing out="):
         whole.numpy()
+
+
+REPLACEMENTS = [
+    lambda y: y.select_scatter(y[:, 0] * 2, 1, -1),
+    lambda y: y.slice_scatter(y[:, :1] * 2, 1, -1),
+    lambda y: y.diagonal_scatter(y.diagonal() * 2),
+]
+
+
+@pytest.mark.parametrize("replace", REPLACEMENTS)
+def test_replacing_part_of_overlapping_windows_is_refused(replace):
+    with pytest.raises(pi.UnsupportedError, match="share elements"):
+        pi.export(lambda x: replace(x.unfold(0, 2, 1)), (randn(4),))
+    assert_matches(lambda t, x: replace(x.unfold(0, 2, 1).clone()), randn(4))
+
+
+@pytest.mark.parametrize("replace", REPLACEMENTS)
+def test_replacing_part_of_a_tensor_with_gaps_leaves_its_layout_in_doubt(replace):
+    def model(x):
+        result = replace(x[:, :2])
+        result.flatten().add_(1)
+        return result
+
+    with pytest.raises(pi.TraceError, match="cannot tell whether"):
+        pi.export(model, (randn(3, 4),))
+    assert_matches(lambda t, x: replace(x[:, :2]), randn(3, 4))

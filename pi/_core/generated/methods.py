@@ -101,6 +101,7 @@ if TYPE_CHECKING:
     import pi._functions.reductions.norms as _reductions_norms
     import pi._functions.reductions.scans as _reductions_scans
     import pi._functions.reductions.sums as _reductions_sums
+    import pi._functions.replacing as _replacing
     import pi._functions.reshaping as _reshaping
     import pi._functions.slicing as _slicing
     import pi._functions.sorting as _sorting
@@ -152,6 +153,7 @@ else:
     upcalls.load_late(globals(), '_reductions_norms', 'pi._functions.reductions.norms')
     upcalls.load_late(globals(), '_reductions_scans', 'pi._functions.reductions.scans')
     upcalls.load_late(globals(), '_reductions_sums', 'pi._functions.reductions.sums')
+    upcalls.load_late(globals(), '_replacing', 'pi._functions.replacing')
     upcalls.load_late(globals(), '_reshaping', 'pi._functions.reshaping')
     upcalls.load_late(globals(), '_slicing', 'pi._functions.slicing')
     upcalls.load_late(globals(), '_sorting', 'pi._functions.sorting')
@@ -3081,6 +3083,21 @@ class Common(Convertible):
         return _reshaping.view_as(self, other)
 
     @public('pi.Tensor')
+    def diagonal_scatter(self, src: Tensor, offset: IntLike=0, dim1: int=0, dim2: int=1) -> Tensor:
+        """A copy of `input` with `src` stored in the view that `diagonal` would give."""
+        return _replacing.diagonal_scatter(self, src, offset, dim1, dim2)
+
+    @public('pi.Tensor')
+    def select_scatter(self, src: Tensor, dim: int, index: IntLike) -> Tensor:
+        """A copy of `input` with `src` stored in the view that `select` would give."""
+        return _replacing.select_scatter(self, src, dim, index)
+
+    @public('pi.Tensor')
+    def slice_scatter(self, src: Tensor, dim: int=0, start: IntLike | None=None, end: IntLike | None=None, step: IntLike=1) -> Tensor:
+        """A copy of `input` with `src` stored in the slice `start:end:step` of a dim."""
+        return _replacing.slice_scatter(self, src, dim, start, end, step)
+
+    @public('pi.Tensor')
     def chunk(self, chunks: int, dim: int=0) -> tuple[Tensor, ...]:
         """At most `chunks` views of one size, bar the last."""
         return _slicing.chunk(self, chunks, dim)
@@ -3094,11 +3111,6 @@ class Common(Convertible):
     def diagonal(self, offset: IntLike=0, dim1: int=0, dim2: int=1) -> Tensor:
         """A view of the diagonal over `dim1` and `dim2`, as a new last dim. A positive `offset` is above the main one."""
         return aten.diagonal(self, offset, dim1, dim2)
-
-    @public('pi.Tensor', op='aten.diagonal_scatter')
-    def diagonal_scatter(self, src: Tensor, offset: IntLike=0, dim1: int=0, dim2: int=1) -> Tensor:
-        """A copy of `input` with `src` stored in the view that `diagonal` would give."""
-        return aten.diagonal_scatter(self, src, offset, dim1, dim2)
 
     @public('pi.Tensor')
     def dsplit(self, indices_or_sections: int | Sequence[IntLike]) -> tuple[Tensor, ...]:
@@ -3124,16 +3136,6 @@ class Common(Convertible):
     def select(self, dim: int, index: IntLike) -> Tensor:
         """A view of one entry of a dim, without that dim."""
         return aten.select(self, dim, index)
-
-    @public('pi.Tensor', op='aten.select_scatter')
-    def select_scatter(self, src: Tensor, dim: int, index: IntLike) -> Tensor:
-        """A copy of `input` with `src` stored in the view that `select` would give."""
-        return aten.select_scatter(self, src, dim, index)
-
-    @public('pi.Tensor', op='aten.slice_scatter')
-    def slice_scatter(self, src: Tensor, dim: int=0, start: IntLike | None=None, end: IntLike | None=None, step: IntLike=1) -> Tensor:
-        """A copy of `input` with `src` stored in the slice `start:end:step` of a dim."""
-        return aten.slice_scatter(self, src, dim, start, end, step)
 
     @public('pi.Tensor')
     def split(self, split_size: Ints, dim: int=0) -> tuple[Tensor, ...]:

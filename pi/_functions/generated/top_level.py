@@ -99,6 +99,7 @@ if TYPE_CHECKING:
     import pi._functions.reductions.segments as _reductions_segments
     import pi._functions.reductions.sums as _reductions_sums
     import pi._functions.rejection as _rejection
+    import pi._functions.replacing as _replacing
     import pi._functions.reshaping as _reshaping
     import pi._functions.sampling.resampling as _sampling_resampling
     import pi._functions.slicing as _slicing
@@ -156,6 +157,7 @@ else:
     upcalls.load_late(globals(), '_reductions_segments', 'pi._functions.reductions.segments')
     upcalls.load_late(globals(), '_reductions_sums', 'pi._functions.reductions.sums')
     upcalls.load_late(globals(), '_rejection', 'pi._functions.rejection')
+    upcalls.load_late(globals(), '_replacing', 'pi._functions.replacing')
     upcalls.load_late(globals(), '_reshaping', 'pi._functions.reshaping')
     upcalls.load_late(globals(), '_sampling_resampling', 'pi._functions.sampling.resampling')
     upcalls.load_late(globals(), '_slicing', 'pi._functions.slicing')
@@ -3969,6 +3971,24 @@ def pixel_unshuffle(input: Tensor, downscale_factor: IntLike) -> Tensor:
 
 
 @public('pi')
+def diagonal_scatter(input: Tensor, src: Tensor, offset: IntLike=0, dim1: int=0, dim2: int=1) -> Tensor:
+    """A copy of `input` with `src` stored in the view that `diagonal` would give."""
+    return _replacing.diagonal_scatter(input, src, offset, dim1, dim2)
+
+
+@public('pi')
+def select_scatter(input: Tensor, src: Tensor, dim: int, index: IntLike) -> Tensor:
+    """A copy of `input` with `src` stored in the view that `select` would give."""
+    return _replacing.select_scatter(input, src, dim, index)
+
+
+@public('pi')
+def slice_scatter(input: Tensor, src: Tensor, dim: int=0, start: IntLike | None=None, end: IntLike | None=None, step: IntLike=1, *, out: Tensor | None=None) -> Tensor:
+    """A copy of `input` with `src` stored in the slice `start:end:step` of a dim."""
+    return _replacing.slice_scatter(input, src, dim, start, end, step)
+
+
+@public('pi')
 def chunk(input: Tensor, chunks: int, dim: int=0) -> tuple[Tensor, ...]:
     """At most `chunks` views of one size, bar the last."""
     return _slicing.chunk(input, chunks, dim)
@@ -3990,12 +4010,6 @@ def diagonal(input: Tensor, offset: IntLike=0, dim1: int=0, dim2: int=1) -> Tens
 def diagonal_copy(input: Tensor, offset: IntLike=0, dim1: int=0, dim2: int=1, *, out: Tensor | None=None) -> Tensor:
     """A copy of what `diagonal` gives."""
     return aten.diagonal_copy(input, offset, dim1, dim2)
-
-
-@public('pi', op='aten.diagonal_scatter')
-def diagonal_scatter(input: Tensor, src: Tensor, offset: IntLike=0, dim1: int=0, dim2: int=1) -> Tensor:
-    """A copy of `input` with `src` stored in the view that `diagonal` would give."""
-    return aten.diagonal_scatter(input, src, offset, dim1, dim2)
 
 
 @public('pi')
@@ -4034,22 +4048,10 @@ def select_copy(input: Tensor, dim: int, index: IntLike, *, out: Tensor | None=N
     return aten.select_copy(input, dim, index)
 
 
-@public('pi', op='aten.select_scatter')
-def select_scatter(input: Tensor, src: Tensor, dim: int, index: IntLike) -> Tensor:
-    """A copy of `input` with `src` stored in the view that `select` would give."""
-    return aten.select_scatter(input, src, dim, index)
-
-
 @public('pi', op='aten.slice_copy')
 def slice_copy(input: Tensor, dim: int=0, start: IntLike | None=None, end: IntLike | None=None, step: IntLike=1, *, out: Tensor | None=None) -> Tensor:
     """A copy of the slice `start:end:step` of a dim."""
     return aten.slice_copy(input, dim, start, end, step)
-
-
-@public('pi', op='aten.slice_scatter')
-def slice_scatter(input: Tensor, src: Tensor, dim: int=0, start: IntLike | None=None, end: IntLike | None=None, step: IntLike=1, *, out: Tensor | None=None) -> Tensor:
-    """A copy of `input` with `src` stored in the slice `start:end:step` of a dim."""
-    return aten.slice_scatter(input, src, dim, start, end, step)
 
 
 @public('pi')
