@@ -142,6 +142,19 @@ def test_functions(name):
     assert_matches(*FUNCTIONS[name])
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_an_infinity_does_not_spread_along_a_dim_that_keeps_its_size(dynamic):
+    def case(t, x):
+        sizes = [(3, 4), (3, 8), (5, 4)]
+        resized = [t.nn.functional.interpolate(x, size, mode="bilinear") for size in sizes]
+        smoothed = t.nn.functional.interpolate(x, (3, 4), mode="bilinear", antialias=True)
+        return [y.nan_to_num(nan=9.0, posinf=9.0) for y in (*resized, smoothed)]
+
+    image = randn(1, 1, 3, 4)
+    image[..., 1, 2] = np.inf
+    assert_matches(case, image, dynamic=dynamic)
+
+
 def test_a_slice_of_dynamic_sizes_is_returned_with_the_right_strides():
     assert_matches(lambda t, x: t.nn.functional.pad(x + 1, (0, -1)), IMAGE, dynamic=True)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from pi._base import dtypes
 from pi._base.size import Shape
-from pi._base.symbolic import IntLike, same, sym_max, sym_min
+from pi._base.symbolic import IntLike, same, surely, sym_max, sym_min
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._core.trace import require, require_sizes
@@ -141,7 +141,8 @@ def resize(
     result = input.to(dtypes.float64 if is_bytes else dtypes.widened(input.dtype))
     for dim, size, outputs, factor in reversed(axes):
         step = _step(size, outputs, factor, align_corners)
-        if mode != "bicubic" or antialias or is_bytes:  # These copy a dim that keeps its size.
+        copies_if_equal = mode != "bicubic" or antialias or is_bytes
+        if copies_if_equal:
             if same(size, outputs):
                 continue
             step = step if factor is None else _if_equal(size, outputs, 1.0, step)
@@ -150,6 +151,9 @@ def resize(
             index, weights = _antialiasing(size, places, step, _ANTIALIASING[mode])
         else:
             index, weights = _interpolating(size, places, step, mode == "bicubic", align_corners)
+        if copies_if_equal and not surely(size != outputs):
+            # A neighbour's weight is 0 then, but an infinity there would still give NaN.
+            index = _if_equal(size, outputs, aten.arange(outputs).unsqueeze(-1), index)
         result = (_blend_bytes if is_bytes else _blend)(result, dim, index, weights)
     return result.to(input.dtype)
 

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from pi._base import dtypes
 from pi._base.size import Shape
 from pi._base.symbolic import same
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
-from pi._decompositions.sampling import resize_of
+from pi._decompositions.sampling import Resize, resize_of
 from pi._decompositions.table import Results
 from pi._lowering.targets import LINALG, TOSA
 from pi._lowering.workarounds.table import REFUSED, WRONG, Site, by_decomposition, workaround
 
-_EXACT_FACTORS = (1, 2, 4, 8, 16, 32)
+_POWERS_OF_TWO = (2, 4, 8, 16, 32)
 
 
-def _is_exact(input: Tensor, sizes: Shape, factors: Sequence[float | None]) -> bool:
-    """Whether each dim grows by a power of two, so that no way of placing samples rounds."""
+def _is_exact(input: Tensor, sizes: Shape, how: Resize) -> bool:
+    """Whether each dim grows by a power of two, so that no way of placing samples rounds.
+
+    PyTorch copies a dim that keeps its size. Blending it would spread an infinity or a NaN.
+    """
+    exact = (1, *_POWERS_OF_TWO) if how.mode == "nearest" else _POWERS_OF_TWO
     return all(
-        any(same(outputs, size * x) and (factor is None or same(factor, x)) for x in _EXACT_FACTORS)
-        for size, outputs, factor in zip(input.shape[2:], sizes, factors, strict=True)
+        any(same(outputs, size * x) and (factor is None or same(factor, x)) for x in exact)
+        for size, outputs, factor in zip(input.shape[2:], sizes, how.factors, strict=True)
     )
 
 
@@ -32,7 +34,7 @@ def _grows_exactly(site: Site, input: Tensor) -> bool:
     is_plain = input.ndim == 4 and input.dtype is dtypes.float32 and not how.antialias
     is_spelt_out = how.mode == "bilinear" and site.call.argument("align_corners") is not None
     is_known = how.mode == "nearest" or is_spelt_out
-    return is_plain and is_known and _is_exact(input, site.result.shape[2:], how.factors)
+    return is_plain and is_known and _is_exact(input, site.result.shape[2:], how)
 
 
 @workaround(
@@ -48,7 +50,7 @@ def resize_in_any_mode(site: Site, input: Tensor) -> Results | None:
     """Most modes are refused, antialiasing is ignored, and positions are rounded otherwise."""
     sizes, how = site.result.shape[2:], resize_of(site)
     is_plain = input.ndim == 4 and input.dtype is dtypes.float32 and not how.antialias
-    if is_plain and _is_exact(input, sizes, how.factors):
+    if is_plain and _is_exact(input, sizes, how):
         if site.target == LINALG and how.mode in ("nearest", "bilinear"):
             is_done = site.name.startswith("aten.__interpolate") and site.call.operands[1]
             if is_done and site.call.argument("align_corners") is not None:
