@@ -201,14 +201,14 @@ def _attempt(
     mode: str,
     plan: Plan | None = None,
 ) -> _Attempt:
-    """Python may read a buffer that is constant, but which are is known only after tracing."""
+    """Traces until nothing that it assumed of the weights turns out to be wrong."""
     state, shared = plan.state() if plan else set(), set[_C.Cell]()
-    restrided: set[_C.Cell] = set()
+    guessed_state: set[_C.Cell] = set()
     while True:
         with (
             building(context.new_context()) as module,
             mapping.verifying_once(),
-            guessing_strides(restrided),
+            guessing_strides(guessed_state),
         ):
             weights = Weights(module, survey, mode, set(entries))
             weights.known_state, weights.shared = state, shared
@@ -217,7 +217,7 @@ def _attempt(
             for name, entry in entries.items():
                 try:
                     trace = calling.new_trace(module, name, entry, sizes, weights)
-                    trace.outliner, trace.restrided = outliner, restrided
+                    trace.outliner, trace.guessed_state = outliner, guessed_state
                     with calling.tracing(trace, survey):
                         if plan is None:
                             outcome = attempt.call(trace, entry)
@@ -229,15 +229,15 @@ def _attempt(
                 except Exception as error:  # Another entry point may show why.
                     attempt.failure = attempt.failure or error
             misread, separated = weights.misread(), weights.separated() - shared
-            if not misread and not separated and weights.restrided <= restrided:
+            if not misread and not separated and weights.restrided <= guessed_state:
                 if attempt.failure is None:
                     attempt.program = finish(module, traced, sizes, weights)
                     if outliner is not None:
                         outliner.outline(module)
                 return attempt
-        # `.item()` gave a constant for what is state. Next time it gives a symbol.
-        state, shared = state | misread, shared | separated
-        restrided |= weights.restrided
+        state = state | misread  # `.item()` gave a constant for these. Next time it gives a symbol.
+        shared = shared | separated  # Views of these were loaded apart, so they missed a write.
+        guessed_state |= weights.restrided  # A call leaves these with other strides than it found.
 
 
 @contextmanager

@@ -73,7 +73,7 @@ class FunctionTrace(Trace):
 
     def load(self, cell: _C.Cell, contents: _C.Cell) -> Tensor:
         loaded = self._weights.load(self, cell, contents)
-        if cell in self.restrided:
+        if cell in self.guessed_state:
             self.note(loaded._cell)  # `pi._core.doubts` looks up its meta.
         if contents.recipe[0].is_shared and cell not in self._weights.survey.weights:
             self._shared_arrays[loaded._cell] = SharedArray(contents)

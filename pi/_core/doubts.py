@@ -63,7 +63,7 @@ def is_doubtful(view: _C.Cell) -> bool:
     if root is None or root.trace is None or not may_be_copy(view):
         return False
     loaded = root.trace.proxies.items()
-    return all(cell in root.trace.restrided for cell, proxy in loaded if proxy is root)
+    return all(cell in root.trace.guessed_state for cell, proxy in loaded if proxy is root)
 
 
 def check_replay(view: _C.Cell) -> None:

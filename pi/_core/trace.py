@@ -86,7 +86,7 @@ class Trace(SymbolTrace):
         self.outliner: Outliner | None = None  # Set by `export(outline=...)`.
         self.doubts: dict[_C.Cell | int, Doubt] = {}  # By the written cell, or a copy's address.
         self.has_doubtful_copies = False  # Until it does, no write need look for them.
-        self.restrided: Container[_C.Cell] = ()  # State whose strides differ between calls.
+        self.guessed_state: Container[_C.Cell] = ()  # Its strides differ between calls.
         # By `id`: the tensors that `contiguous` may have made one and the same object in PyTorch.
         self.twins: dict[int, list[Tensor]] = {}
         # For each copy that stands in for a view, by address: what made it, its source, itself.
