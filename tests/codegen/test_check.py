@@ -11,6 +11,7 @@ import pytest
 from codegen import distro
 from codegen.constraints import TYPES
 from codegen.errors import GeneratorError
+from codegen.public import table
 
 ROOT = Path(__file__).parents[2]
 ODS = "externals/torch-ods.txt"
@@ -108,6 +109,17 @@ def test_an_unknown_constraint_in_the_distro_stops_the_reader(monkeypatch):
     monkeypatch.delitem(TYPES, "Torch_IntType")
     with pytest.raises(GeneratorError, match=r"torch\.\S+: .* unknown constraint `Torch IntType`"):
         distro.read()
+
+
+@pytest.mark.parametrize(
+    ("forms", "cause"),
+    [("function sideways", "no form named sideways"), ("unordered unrecorded", "not both")],
+)
+def test_a_bad_row_of_public_functions_is_named(forms, cause, tmp_path, monkeypatch):
+    monkeypatch.setattr(table, "PATH", tmp_path / "table.txt")
+    table.PATH.write_text(f"relu | {forms} | aten.relu | Zero for what is negative.\n")
+    with pytest.raises(GeneratorError, match=f"table.txt: relu: .*{cause}"):
+        list(table.read({"aten.relu"}))
 
 
 def test_updating_schemas_without_torch_says_so(checkout, monkeypatch):
