@@ -287,6 +287,10 @@ def rebind(target: Tensor, other: Tensor) -> Tensor:
         doubts.note_rebinding(trace, target)
     if trace is not None and target._cell.trace is None:
         trace.note_rebinding(target)
+    if trace is None and has_deferred_doubts(target._cell):
+        from pi._core import deferred_doubts
+
+        deferred_doubts.note_rebinding(target, other)
     target._cell = other._cell
     return target
 

@@ -7,9 +7,12 @@ that was written is sure to have PyTorch's values, and reading any other is an e
 from __future__ import annotations
 
 from collections.abc import Iterable
+from weakref import WeakValueDictionary
 
 from pi._base import errors
 from pi._core import _C, doubts, recipes
+from pi._core.ops import aten
+from pi._core.tensor import Tensor
 
 
 class Group:
@@ -18,6 +21,11 @@ class Group:
     def __init__(self, name: str, first: _C.Cell) -> None:
         self.name = name  # Of what may or may not have copied.
         self.sure = {id(first)}
+        # By `id`, each set of tensors that `contiguous` may have left one object in PyTorch.
+        self.twins: list[WeakValueDictionary[int, Tensor]] = []
+
+    def twins_of(self, tensor: Tensor) -> WeakValueDictionary[int, Tensor] | None:
+        return next((twins for twins in self.twins if id(tensor) in twins), None)
 
 
 def group_of(root: _C.Cell) -> Group | None:
@@ -52,6 +60,27 @@ def note_result(name: str, source: _C.Cell, result: _C.Cell) -> None:
     """An op has made `result` of a tensor whose strides are a guess."""
     if doubts.may_be_copy(result) or (result.root is None and name in doubts.MAY_COPY):
         join(name, source, result)
+
+
+def note_twins(source: Tensor, result: Tensor) -> None:
+    """`contiguous` has made `result`, where PyTorch may have returned `source` itself."""
+    if (group := group_of(result._cell.root or result._cell)) is None:
+        return
+    if (twins := group.twins_of(source)) is None:
+        group.twins.append(twins := WeakValueDictionary({id(source): source}))
+    twins[id(result)] = result
+
+
+def note_rebinding(target: Tensor, other: Tensor) -> None:
+    """`target` is about to become `other`, as by `t_`. Its twins get values that none may read."""
+    group = group_of(target._cell.root or target._cell)
+    if group is None or (twins := group.twins_of(target)) is None:
+        return
+    for twin in twins.values():
+        if twin is not target and twin._cell is not other._cell:
+            twin._cell = aten.empty_like(twin)._cell
+            _enter(twin._cell, Group("aten.contiguous", target._cell))
+    twins.clear()
 
 
 def overwrite(written: _C.Cell, contents: _C.Cell) -> None:

@@ -10,6 +10,7 @@ from torch_mlir import ir
 from pi._base import errors
 from pi._core import _C, aliasing, deferred, dispatch, inference, strided, trace, types
 from pi._core.ops import aten
+from pi._core.results import resize
 from pi._core.tensor import Tensor
 from pi._infer.meta import TensorMeta
 from pi._schema import OpSchema, Parameter, schema_of
@@ -58,7 +59,7 @@ def _arange_out(schema: OpSchema, operands: tuple[Any, ...], loc: ir.Location | 
     *bounds, out = operands
     values = aten.arange.start_step(*bounds, dtype=out.dtype, loc=loc)
     if values.numel() != out.numel():
-        return aliasing.rebind(out, values)
+        resize(out, values.shape)
     return aliasing.write(out, aten.reshape(values, out.shape))
 
 

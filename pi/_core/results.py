@@ -41,11 +41,11 @@ def store(name: str, result: object, out: object, exact: bool) -> object:
     if exact and out.dtype is not result.dtype:
         raise errors.DTypeError(f"{name}: out is {out.dtype}, but the result is {result.dtype}")
     if not same(out.shape, result.shape):
-        _resize(out, result.shape)
+        resize(out, result.shape)
     return aliasing.assign(out, result, name)
 
 
-def _resize(out: Tensor, shape: Shape) -> None:
+def resize(out: Tensor, shape: Shape) -> None:
     """PyTorch keeps the memory where it suffices, so `out`'s aliases may see what is written."""
     resized = aten.new_empty(out, shape)
     if not (out._cell.root or out._cell).meta.is_empty:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pi._base import errors
 from pi._base.symbolic import IntLike
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
@@ -14,13 +13,12 @@ def diagonal_scatter(
     input: Tensor, src: Tensor, offset: IntLike = 0, dim1: int = 0, dim2: int = 1
 ) -> Tensor:
     """A copy of `input` with `src` stored in the view that `diagonal` would give."""
-    result = aten.diagonal_scatter(input, src, offset, dim1, dim2)
-    return _laid_out("diagonal_scatter", result, input)
+    return _laid_out(aten.diagonal_scatter(input, src, offset, dim1, dim2), input)
 
 
 def select_scatter(input: Tensor, src: Tensor, dim: int, index: IntLike) -> Tensor:
     """A copy of `input` with `src` stored in the view that `select` would give."""
-    return _laid_out("select_scatter", aten.select_scatter(input, src, dim, index), input)
+    return _laid_out(aten.select_scatter(input, src, dim, index), input)
 
 
 def slice_scatter(
@@ -32,16 +30,11 @@ def slice_scatter(
     step: IntLike = 1,
 ) -> Tensor:
     """A copy of `input` with `src` stored in the slice `start:end:step` of a dim."""
-    return _laid_out("slice_scatter", aten.slice_scatter(input, src, dim, start, end, step), input)
+    return _laid_out(aten.slice_scatter(input, src, dim, start, end, step), input)
 
 
-def _laid_out(name: str, result: Tensor, input: Tensor) -> Tensor:
-    """Unless `input` is expanded, PyTorch's copy has its very strides, with any gaps or overlap."""
+def _laid_out(result: Tensor, input: Tensor) -> Tensor:
+    """Unless `input` is expanded, PyTorch's copy has its very strides, with any gaps."""
     if layout.is_dense(input._meta) or layout.is_expanded(input._meta):
         return result
-    if layout.has_overlapping_windows(input._meta):
-        raise errors.UnsupportedError(
-            f"{name}: the windows of {input._meta} share elements, and in PyTorch so would the "
-            "result's: clone() it first"
-        )
     return as_contiguous(result, is_guess=True)

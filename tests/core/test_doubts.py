@@ -70,6 +70,25 @@ def test_rearranging_one_of_two_that_contiguous_may_have_made_one_is_refused(rea
         pi.export(model, (randn(3, 4),))
 
 
+@pytest.mark.parametrize("rearranged", [0, 1])
+def test_rearranging_one_of_two_such_tensors_outside_a_trace_spoils_only_the_other(rearranged):
+    source = _guessed(pi, pi.tensor(randn(3, 4)))
+    values = source.numpy()
+    both = [source, source.contiguous().contiguous()]
+    assert both.pop(rearranged).t_().tolist() == values.T.tolist()
+    with pytest.raises(pi.UnsupportedError, match="contiguous.*cannot tell whether"):
+        both[0].numpy()
+
+
+def test_a_tensor_may_take_what_contiguous_made_of_it_as_its_data():
+    def case(t, x):
+        source = _guessed(t, x)
+        source.data = dense = source.contiguous()
+        return source, dense
+
+    assert_matches_deferred(case, randn(3, 4))
+
+
 def test_assigning_an_input_is_a_write_too():
     def model(x, row):
         source = _guessed(pi, x)
@@ -404,6 +423,13 @@ def test_an_alias_of_a_resized_out_is_refused_outside_a_trace():
         whole.numpy()
 
 
+def test_an_alias_of_the_resized_out_of_a_raw_op_is_refused():
+    whole = pi.zeros(6)
+    assert pi.ops.aten.arange.start_out(1, 4, out=whole[...]).tolist() == [1, 2, 3]
+    with pytest.raises(pi.UnsupportedError, match="resizing out="):
+        whole.numpy()
+
+
 REPLACEMENTS = [
     lambda y: y.select_scatter(y[:, 0] * 2, 1, -1),
     lambda y: y.slice_scatter(y[:, :1] * 2, 1, -1),
@@ -416,6 +442,12 @@ def test_replacing_part_of_overlapping_windows_is_refused(replace):
     with pytest.raises(pi.UnsupportedError, match="share elements"):
         pi.export(lambda x: replace(x.unfold(0, 2, 1)), (randn(4),))
     assert_matches(lambda t, x: replace(x.unfold(0, 2, 1).clone()), randn(4))
+
+
+def test_the_raw_op_refuses_overlapping_windows_too():
+    windows = pi.zeros(4).unfold(0, 2, 1)
+    with pytest.raises(pi.UnsupportedError, match="select_scatter.*share elements"):
+        pi.ops.aten.select_scatter(windows, pi.ones(3), 1, -1)
 
 
 @pytest.mark.parametrize("replace", REPLACEMENTS)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, overload
 
 from pi._base import devices, dtypes, errors
-from pi._core import _C
+from pi._core import _C, aliasing
 from pi._core.ops import aten
 from pi._core.tensor import Tensor
 from pi._functions.types import Device, DType
@@ -54,6 +54,10 @@ def contiguous(
     if self._meta.guessed and (trace := _C.active_trace()) is not None:
         twins = trace.twins[id(result)] = trace.twins.setdefault(id(self), [self])
         twins.append(result)
+    elif aliasing.has_deferred_doubts(result._cell):
+        from pi._core import deferred_doubts
+
+        deferred_doubts.note_twins(self, result)
     return result
 
 

@@ -170,6 +170,11 @@ def scattered(self: TensorMeta, src: TensorMeta, part: TensorMeta) -> TensorMeta
     """`self`, with `src` in the place of a view of it."""
     if not has_shape(src.shape, part.shape):
         raise errors.ShapeError(f"src is {src}, but the part of {self} that it replaces is {part}")
+    if layout.has_overlapping_windows(self):
+        raise errors.UnsupportedError(
+            f"the windows of {self} share elements, and in PyTorch so would the result's: "
+            "clone() it first"
+        )
     return self.like()
 
 
